@@ -1,0 +1,63 @@
+//! The intermediate representation: a finite guarded-command system that knows no source language and no checker.
+//!
+//! A front end fills a [`System`] with natural code and hands it to [`crate::passes::finish`], which makes every
+//! fault explicit and lists the action instances. Every value is an `i64`; Booleans are 0 and 1.
+
+mod dump;
+mod expr;
+mod formula;
+mod interpret;
+mod multiset;
+mod pool;
+mod range;
+mod stmt;
+mod system;
+
+pub use expr::{Expr, Op, Quantifier};
+pub use formula::{Atom, Fairness, Formula, Goal, Paths, Property, Strength, Target};
+pub use interpret::{Attempt, Defect, Effect, Interpreter, Move, Outcome, Record, State, Stop};
+pub use multiset::Multiset;
+pub use pool::Pool;
+pub use range::Range;
+pub use stmt::{Failure, FaultKind, Stmt, StmtKind};
+pub use system::*;
+
+macro_rules! ids {
+    ($($id:ident => $field:ident: $item:ident),* $(,)?) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl std::ops::Index<$id> for System {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id.index()]
+            }
+        }
+
+        impl std::ops::IndexMut<$id> for System {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id.index()]
+            }
+        }
+    )*};
+}
+
+ids! {
+    TypeId => types: Type,
+    VarId => variables: Variable,
+    TableId => tables: Table,
+    LocalId => locals: Local,
+    DefinitionId => definitions: Definition,
+    ActionId => actions: Action,
+    EventId => events: Event,
+    BoundId => bounds: Bound,
+    FlagId => flags: String,
+    NoteId => notes: String,
+}

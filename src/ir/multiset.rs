@@ -1,0 +1,108 @@
+//! Multisets of messages or tuples: one counter for each element that can occur.
+//!
+//! An element is a key of field values. `finish` finds the keys that some run may add, gives each a slot, and
+//! keeps only the action instances whose [`Multiset::holds`] conditions name such keys. Every other key has slot
+//! 0, whose counter stays zero.
+
+use super::{BoundId, Expr, Op, Quantifier, State, Stmt, System, TableId, TypeId, VarId, Variable};
+use crate::limits;
+use crate::source::Span;
+
+#[derive(Clone, Debug)]
+pub struct Multiset {
+    pub counts: VarId,
+    pub slots: TypeId,
+    pub slot_of: TableId,
+    /// For each field, its value in each slot.
+    pub fields: Vec<TableId>,
+    /// The keys that are there at the start, once for each copy.
+    pub initial: Vec<Vec<i64>>,
+}
+
+impl Multiset {
+    /// A multiset with up to `most` copies of an element; `bound` is as in [`super::VariableKind::Counter`].
+    pub fn new(
+        system: &mut System,
+        name: &str,
+        fields: &[(String, TypeId)],
+        (most, bound): (i64, Option<BoundId>),
+        initial: Vec<Vec<i64>>,
+        origin: Span,
+    ) -> Self {
+        // As wide as it may get, so that ranges computed before the slots are known stay true.
+        let slots = system.add_type(format!("{name}_slot"), 0, limits::CELLS as i64);
+        let copies = system.integers(0, most);
+        let counts = system.add_variable(Variable::new(name, vec![slots], copies, origin).counting(bound));
+        let slot_of = system.add_table(format!("{name}_at"), fields.iter().map(|field| field.1).collect(), slots, 0);
+        let fields = fields
+            .iter()
+            .map(|(field, ty)| system.add_table(format!("{name}_{field}"), vec![slots], *ty, system[*ty].low));
+        let multiset = Self { counts, slots, slot_of, fields: fields.collect(), initial };
+        system.multisets.push(multiset.clone());
+        multiset
+    }
+
+    fn slot(&self, key: &[Expr]) -> Expr {
+        Expr::lookup(self.slot_of, key.iter().cloned())
+    }
+
+    pub fn count(&self, key: &[Expr]) -> Expr {
+        Expr::read(self.counts, [self.slot(key)])
+    }
+
+    /// At least one copy is there. As a conjunct of a guard, it binds the parameters that stand as fields.
+    pub fn holds(&self, key: &[Expr]) -> Expr {
+        self.count(key).with(Op::Gt, 0)
+    }
+
+    /// The multiset and key, if `condition` was made by [`Self::holds`].
+    pub fn required_by<'a>(system: &System, condition: &'a Expr) -> Option<(usize, &'a [Expr])> {
+        let Expr::Binary(Op::Gt, operands) = condition else { return None };
+        let [Expr::Read(counts, slot), Expr::Int(0..)] = &**operands else { return None };
+        let [Expr::Lookup(table, key)] = &**slot else { return None };
+        let index = system.multisets.iter().position(|set| set.counts == *counts && set.slot_of == *table)?;
+        Some((index, key))
+    }
+
+    /// Adds copies, or with a negative number removes copies that are known to be there.
+    pub fn add(&self, origin: Span, key: &[Expr], copies: i64) -> Stmt {
+        Stmt::add(origin, self.counts, [self.slot(key)], copies)
+    }
+
+    /// How many elements match; `None` matches any value of its field.
+    pub fn total(&self, system: &mut System, pattern: &[Option<Expr>]) -> Expr {
+        let slot = system.add_local("slot", self.slots);
+        let count = Expr::read(self.counts, [Expr::Local(slot)]);
+        Expr::quantified(
+            Quantifier::Sum,
+            slot,
+            Expr::ite(self.matches(&Expr::Local(slot), pattern), count, Expr::Int(0)),
+        )
+    }
+
+    /// Removes every element that matches.
+    pub fn clear(&self, system: &mut System, origin: Span, pattern: &[Option<Expr>]) -> Stmt {
+        let slot = system.add_local("slot", self.slots);
+        let remove = Stmt::assign(origin, self.counts, [Expr::Local(slot)], Expr::Int(0));
+        Stmt::each(origin, slot, vec![Stmt::when(origin, self.matches(&Expr::Local(slot), pattern), vec![remove])])
+    }
+
+    fn matches(&self, slot: &Expr, pattern: &[Option<Expr>]) -> Expr {
+        let fields = self.fields.iter().zip(pattern);
+        Expr::all(
+            fields.filter_map(|(&field, wanted)| Some(Expr::lookup(field, [slot.clone()]).equals(wanted.clone()?))),
+        )
+    }
+
+    /// The keys that can occur, in a finished system.
+    pub fn keys<'a>(&self, system: &'a System) -> impl Iterator<Item = &'a [i64]> + use<'a> {
+        system[self.slot_of].entries.keys().map(Vec::as_slice)
+    }
+
+    /// The keys that are there in a state, each with its number of copies.
+    pub fn contents<'a>(&self, system: &'a System, state: &State) -> Vec<(&'a [i64], i64)> {
+        let entries = system[self.slot_of].entries.iter();
+        let counted = entries.map(|(key, &slot)| (key.as_slice(), state.get(system, self.counts, &[slot])));
+        counted.filter(|&(_, copies)| copies > 0).collect()
+    }
+}

@@ -1,0 +1,24 @@
+//! Every limit on input, in one place. `docs/limits.md` states them for users.
+
+/// Bytes in one input file.
+pub const FILE_BYTES: u64 = 64 << 20;
+/// Brackets or blocks open at once in a text notation, and operators nested in one expression.
+pub const NESTING: usize = 250;
+/// Elements open at once in an XML file.
+pub const XML_DEPTH: usize = 500;
+/// Nodes in one XML file, after entities are expanded.
+pub const XML_NODES: u32 = 5_000_000;
+/// Bytes that the entities of one XML file may expand to.
+pub const XML_ENTITY_BYTES: usize = 16 << 20;
+/// Scalar variables in a state, counting each array element.
+pub const CELLS: usize = 200_000;
+/// Action instances in a model: rules times the arguments that they can be given.
+pub const INSTANCES: usize = 500_000;
+/// Operations in all action instances together, with loops and quantifiers written out.
+pub const GROUND_SIZE: u64 = 100_000_000;
+/// Operators and atoms in one property, with its quantifiers written out.
+pub const FORMULA_SIZE: usize = 200_000;
+/// States of the automaton for one LTL property.
+pub const AUTOMATON_STATES: usize = 4_000;
+/// The stack on which models are processed, enough for the deepest input that the limits admit.
+pub const STACK_BYTES: usize = 256 << 20;

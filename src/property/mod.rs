@@ -1,0 +1,18 @@
+//! The property language: one syntax for every formalism, whose atoms each front end resolves.
+//!
+//! Its [`Term`]s and their typing also serve the expressions of the text notations.
+
+mod parse;
+mod patterns;
+pub mod precedence;
+mod syntax;
+mod temporal;
+mod value;
+
+#[cfg(test)]
+mod tests;
+
+pub use parse::{parse_declaration, parse_file, parse_formula};
+pub use syntax::*;
+pub use temporal::{declare, formula};
+pub use value::{Bindings, Member, Scope, Sort, Value, condition, constant, typed, value};

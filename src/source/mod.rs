@@ -1,0 +1,170 @@
+//! Input files, places in them, and what we say about those places.
+
+mod diagnostic;
+pub mod text;
+pub mod xml;
+
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::UTF_8;
+use serde::Serialize;
+
+pub use diagnostic::{Diagnostic, Fallible, Severity, closest};
+
+use crate::limits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(u32);
+
+/// A range of bytes in the decoded text of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub file: FileId,
+    start: u32,
+    end: u32,
+}
+
+impl Span {
+    pub fn new(file: FileId, range: Range<usize>) -> Self {
+        Self { file, start: range.start as u32, end: range.end as u32 }
+    }
+
+    /// Stands for a file as a whole.
+    pub fn start_of(file: FileId) -> Self {
+        Self::new(file, 0..0)
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    /// The smallest span that covers both.
+    pub fn to(self, other: Self) -> Self {
+        Self { file: self.file, start: self.start.min(other.start), end: self.end.max(other.end) }
+    }
+}
+
+/// A place in an input file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Location {
+    /// The path as it was given.
+    pub file: String,
+    /// Counted from 1.
+    pub line: usize,
+    /// Counted in characters, from 1.
+    pub column: usize,
+}
+
+impl Location {
+    /// `model.obgg:12`, without folders, so that generated files do not depend on where they were made.
+    pub(crate) fn brief(&self) -> String {
+        format!("{}:{}", file_name(&self.file), self.line)
+    }
+}
+
+pub fn file_name(path: &str) -> &str {
+    Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
+}
+
+#[derive(Debug)]
+struct File {
+    name: String,
+    text: Arc<str>,
+    line_starts: Vec<usize>,
+}
+
+/// The decoded text of everything that was read, with `\n` for every line end.
+#[derive(Debug, Default)]
+pub struct Sources {
+    files: Vec<File>,
+}
+
+impl Sources {
+    /// Registers text that is already decoded, such as a formula from the command line.
+    pub fn add(&mut self, name: &str, text: &str) -> FileId {
+        let text: Arc<str> = text.replace("\r\n", "\n").replace('\r', "\n").into();
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        self.files.push(File { name: name.to_owned(), text, line_starts });
+        FileId(self.files.len() as u32 - 1)
+    }
+
+    /// Reads a file once, however often it is asked for.
+    pub fn read(&mut self, path: &Path) -> Fallible<FileId> {
+        let name = path.display().to_string();
+        if let Some(known) = self.files.iter().position(|file| file.name == name) {
+            return Ok(FileId(known as u32));
+        }
+        match read_bytes(path) {
+            Ok(bytes) => self.decode(&name, &bytes),
+            Err(problem) => Err(problem.at(Span::start_of(self.add(&name, "")))),
+        }
+    }
+
+    /// Registers bytes: UTF-8, unless a byte-order mark or an XML declaration says otherwise.
+    pub fn decode(&mut self, name: &str, bytes: &[u8]) -> Fallible<FileId> {
+        let (text, encoding, malformed) = xml::declared_encoding(bytes).unwrap_or(UTF_8).decode(bytes);
+        let file = self.add(name, &text);
+        if !malformed {
+            return Ok(file);
+        }
+        let at = self.files[file.0 as usize].text.find('\u{fffd}').unwrap_or(0);
+        Err(Diagnostic::error("encoding", format!("this is not valid {} text", encoding.name()))
+            .at(Span::new(file, at..at))
+            .help("save the file as UTF-8"))
+    }
+
+    pub fn name(&self, file: FileId) -> &str {
+        &self.files[file.0 as usize].name
+    }
+
+    /// Shared, so that a parsed document can borrow it while more files are read.
+    pub fn text(&self, file: FileId) -> Arc<str> {
+        Arc::clone(&self.files[file.0 as usize].text)
+    }
+
+    pub fn snippet(&self, span: Span) -> &str {
+        self.files[span.file.0 as usize].text.get(span.range()).unwrap_or("")
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.files.iter().map(|file| file.name.as_str())
+    }
+
+    pub fn locate(&self, span: Span) -> Location {
+        let file = &self.files[span.file.0 as usize];
+        let at = file.text.floor_char_boundary(span.start as usize);
+        let line = file.line_starts.partition_point(|&start| start <= at);
+        let column = file.text[file.line_starts[line - 1]..at].chars().count() + 1;
+        Location { file: file.name.clone(), line, column }
+    }
+
+    /// The line on which a span starts, and the part of that line which the span covers.
+    pub fn line_of(&self, span: Span) -> (&str, Range<usize>) {
+        let file = &self.files[span.file.0 as usize];
+        let at = file.text.floor_char_boundary(span.start as usize);
+        let start = file.line_starts[file.line_starts.partition_point(|&start| start <= at) - 1];
+        let line = file.text[start..].split('\n').next().unwrap_or("");
+        let end = line.floor_char_boundary((span.end as usize).max(at) - start);
+        (line, at - start..end)
+    }
+}
+
+/// The bytes of a file that is within the size limit.
+pub fn read_bytes(path: &Path) -> Fallible<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).and_then(|file| file.take(limits::FILE_BYTES + 1).read_to_end(&mut bytes)).map_err(
+        |error| {
+            Diagnostic::error("unreadable", format!("cannot read `{}`: {error}", path.display()))
+                .help("check the path and its permissions")
+        },
+    )?;
+    if bytes.len() as u64 > limits::FILE_BYTES {
+        let limit = limits::FILE_BYTES >> 20;
+        return Err(Diagnostic::error("too-large", format!("`{}` is larger than {limit} MiB", path.display())));
+    }
+    Ok(bytes)
+}
