@@ -1,7 +1,11 @@
+mod answer;
+mod engine;
 mod frontend;
+mod graph;
 mod ir;
 mod lift;
 mod limits;
+mod passes;
 mod property;
 mod replay;
 mod source;

@@ -83,6 +83,15 @@ impl Goal {
         }
     }
 
+    /// For a goal that a search for states decides, the conditions to search for.
+    pub fn sought(&self) -> Vec<Expr> {
+        match self {
+            Self::Invariant(condition) => vec![!condition.clone()],
+            Self::Reachable(_) | Self::Cover(_) => self.conditions().into_iter().cloned().collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn conditions(&self) -> Vec<&Expr> {
         match self {
             Self::Invariant(condition) | Self::Reachable(condition) => vec![condition],

@@ -1,8 +1,14 @@
 //! A trail is only a claim. The reference interpreter makes it a [`Run`], and only runs are shown.
 
+mod confirm;
+mod lasso;
+
+pub use confirm::{Rejection, confirm, follow};
+
 use crate::ir::{Move, Record, State, Stop};
 use crate::source::Span;
 
+#[derive(Clone, Debug)]
 pub struct Run {
     pub initial: State,
     pub steps: Vec<Step>,

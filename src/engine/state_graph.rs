@@ -1,0 +1,79 @@
+//! The states found so far as a graph in which every node has a successor.
+
+use super::code::Compiler;
+use super::search::{STOPPED, Search};
+use crate::answer::Trail;
+use crate::graph::Successors;
+use crate::ir::{Defect, Expr, Role};
+use crate::passes::ground::Grounder;
+
+/// The label of the one edge of [`StateGraph::beyond`].
+pub const NO_INSTANCE: u32 = u32::MAX;
+
+/// The nodes are the expanded states and one more, which stands for everything else: what lies past a fault or a
+/// bound, and the states that are not expanded yet.
+pub struct StateGraph<'a> {
+    pub search: &'a Search<'a>,
+    pub beyond: usize,
+    grounder: Grounder<'a>,
+}
+
+impl Successors for StateGraph<'_> {
+    #[inline]
+    fn each_successor(&self, node: usize, visit: &mut impl FnMut(usize, u32)) {
+        self.edges(node).iter().for_each(|&(target, instance)| visit((target as usize).min(self.beyond), instance));
+    }
+}
+
+impl<'a> StateGraph<'a> {
+    pub fn new(search: &'a Search<'a>) -> Self {
+        Self { search, beyond: search.expanded, grounder: Grounder::new(search.system) }
+    }
+
+    /// Whether no edge leads beyond.
+    pub fn is_whole(&self) -> bool {
+        self.search.is_complete() && self.search.sightings.stop.is_none()
+    }
+
+    #[inline]
+    pub fn edges(&self, node: usize) -> &[(u32, u32)] {
+        if node == self.beyond {
+            return &[(STOPPED, NO_INSTANCE)];
+        }
+        &self.search.edges[self.search.edge_starts[node]..self.search.edge_starts[node + 1]]
+    }
+
+    /// Where a condition holds. Beyond, that is meaningful only if the condition says what it assumes there.
+    pub fn nodes_where(&self, condition: &Expr) -> Result<Vec<bool>, Defect> {
+        let (search, program) = (self.search, &self.search.program);
+        let code = Compiler::new(search.system).value(&self.grounder.expr(condition));
+        let needs_status = condition.contains(&|part| matches!(part, Expr::Ended | Expr::Enabled(_) | Expr::Call(..)));
+        let mut machine = program.machine();
+        let mut holds = Vec::with_capacity(self.beyond + 1);
+        for node in 0..self.beyond {
+            if needs_status {
+                let instances = self.edges(node).iter().map(|edge| &program.instances[edge.1 as usize]);
+                machine.ended = instances.clone().all(|instance| instance.role != Role::Ordinary);
+                machine.enabled.clear();
+                machine.enabled.extend(instances.map(|instance| instance.call.action));
+            }
+            holds.push(machine.holds(&code, search.store.get(node)));
+        }
+        machine.beyond = true;
+        holds.push(machine.holds(&code, search.store.get(0)));
+        if machine.broken.get() {
+            return Err(Defect("a property divided by zero or missed an array without a check".into()));
+        }
+        Ok(holds)
+    }
+
+    pub fn trail(&self, instances: impl IntoIterator<Item = u32>, loop_start: Option<usize>) -> Trail {
+        let moves: Vec<_> = instances
+            .into_iter()
+            .take_while(|&instance| instance != NO_INSTANCE)
+            .map(|instance| self.search.call(instance))
+            .collect();
+        let loop_starts = loop_start.filter(|&start| start < moves.len()).into_iter().collect();
+        Trail { moves, loop_starts }
+    }
+}
