@@ -1,4 +1,5 @@
 mod answer;
+mod checker;
 mod engine;
 mod frontend;
 mod graph;

@@ -2,6 +2,10 @@
 
 /// Bytes in one input file.
 pub const FILE_BYTES: u64 = 64 << 20;
+/// Bytes that the files we read from one zip archive may unpack to.
+pub const UNPACKED_BYTES: u64 = 256 << 20;
+/// Files and folders that are looked at in one project folder.
+pub const PROJECT_FILES: usize = 50_000;
 /// Brackets or blocks open at once in a text notation, and operators nested in one expression.
 pub const NESTING: usize = 250;
 /// Elements open at once in an XML file.

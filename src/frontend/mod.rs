@@ -40,6 +40,8 @@ pub struct Formalism {
     pub options: &'static [FormalismOption],
     /// Gives nothing if there were errors, or if the input is sound but only a part of a model.
     pub read: fn(&mut Reader) -> Option<Design>,
+    /// A first `tracelift.toml` for a folder, if the folder holds this formalism and needs one.
+    pub init: fn(&Path) -> Option<String>,
 }
 
 /// A command-line option that belongs to one formalism.
@@ -81,6 +83,11 @@ pub trait Notation: Send + Sync {
 
     /// The model as `dot` or in a text notation, if it has that form, with the elements of a story marked.
     fn export(&self, _format: &str, _system: &System, _marked: &[String]) -> Option<String> {
+        None
+    }
+
+    /// A run in a format of this formalism's own, such as a Java test.
+    fn export_run(&self, _format: &str, _system: &System, _run: &Run, _property: &Property) -> Option<String> {
         None
     }
 

@@ -37,7 +37,7 @@ pub struct Scene {
     pub receives: Option<usize>,
     pub sends: Vec<usize>,
     pub changes: Vec<Change>,
-    /// Further lines, each perhaps with a place of its own.
+    /// Further lines. Those with a place of their own are statements, and are shown only on request.
     pub details: Vec<(String, Option<Span>)>,
     /// The abstraction that the step rests on, if any.
     pub assumed: Option<String>,

@@ -1,5 +1,6 @@
 //! Input files, places in them, and what we say about those places.
 
+pub mod archive;
 mod diagnostic;
 pub mod text;
 pub mod xml;

@@ -1,4 +1,4 @@
 use super::Formalism;
 
 pub const FORMALISM: Formalism =
-    Formalism { name: "bpel", title: "bpel", recognises: |_| false, options: &[], read: |_| None };
+    Formalism { name: "bpel", title: "bpel", recognises: |_| false, options: &[], read: |_| None, init: |_| None };

@@ -1,0 +1,1 @@
+//! MARIA, through high-level nets.

@@ -1,0 +1,62 @@
+//! External checkers. Each emits a model, runs a program on it and reads a trail, and knows no source language.
+//!
+//! A new one is a folder here and a line in [`CHECKERS`].
+
+mod maria;
+mod nusmv;
+mod spin;
+
+use indexmap::IndexMap;
+
+use crate::answer::{Engine, Trail};
+use crate::ir::{Goal, System};
+use crate::source::{Fallible, FileId, Sources};
+
+/// In the order in which `auto` considers them.
+pub const CHECKERS: &[&dyn Checker] = &[];
+
+pub trait Checker: Sync {
+    /// As in `--engine`.
+    fn name(&self) -> &'static str;
+
+    /// Its input language, as in `translate --to`.
+    fn format(&self) -> &'static str;
+
+    /// Where it is installed and its version, or what is missing.
+    fn locate(&self) -> Result<String, String>;
+
+    /// The command that installs it.
+    fn install_command(&self) -> &'static str;
+
+    /// Whether `auto` should give it this goal.
+    fn suits(&self, goal: &Goal) -> bool;
+
+    /// Whether the programs that it needs are on `PATH`. Unlike [`Self::locate`], it runs none of them.
+    fn is_installed(&self) -> bool;
+
+    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a>;
+
+    /// The system and all its properties, as a file of this name for the stock checker.
+    fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String>;
+
+    /// Whether a file is this checker's trail or saved output.
+    fn recognises(&self, text: &str) -> bool;
+
+    /// The runs in a file that it recognises, made by hand from [`Self::translate`]. The file's name is its path.
+    fn read_trails(&self, system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<Claim>>;
+}
+
+/// Where a system came from, for the comments of a generated file.
+#[derive(Clone, Copy)]
+pub struct Provenance<'a> {
+    pub sources: &'a Sources,
+    /// What `--set` can change, with the values in use.
+    pub parameters: &'a IndexMap<String, i64>,
+}
+
+/// A run that a checker printed for a user.
+pub struct Claim {
+    /// The name of the property, if the output tells it.
+    pub property: Option<String>,
+    pub trail: Trail,
+}

@@ -1,0 +1,1 @@
+//! NuSMV, through SMV.

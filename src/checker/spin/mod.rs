@@ -1,0 +1,1 @@
+//! SPIN, through PROMELA.
