@@ -124,6 +124,19 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// For a small job that no user's limits apply to.
+    pub fn for_seconds(seconds: u64) -> Self {
+        let timeout = Duration::from_secs(seconds);
+        Self {
+            deadline: Some((Instant::now() + timeout, timeout)),
+            memory: 2 << 30,
+            states: usize::MAX,
+            keep: None,
+            interrupted: Arc::default(),
+            progress: Arc::new(|_| {}),
+        }
+    }
+
     /// Fails once time is up or the user has interrupted us.
     pub fn proceed(&self) -> Result<(), Undecided> {
         match self.deadline {

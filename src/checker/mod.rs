@@ -2,8 +2,12 @@
 //!
 //! A new one is a folder here and a line in [`CHECKERS`].
 
+mod fingerprint;
+mod header;
 mod maria;
+mod names;
 mod nusmv;
+mod process;
 mod spin;
 
 use indexmap::IndexMap;
