@@ -13,6 +13,7 @@ use process_wrap::std::{ChildWrapper, CommandWrap, ProcessGroup};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate};
 use tempfile::TempDir;
 
+use super::names::comment;
 use crate::answer::{Budget, Undecided};
 
 /// A temporary folder, which is removed when this is dropped.
@@ -64,11 +65,36 @@ impl<'a> Workspace<'a> {
 
     /// Runs a program from `PATH`, or `./name` from the folder. Fails if time or memory runs out, or on Ctrl-C.
     pub fn run(&self, program: &str, args: &[impl AsRef<OsStr>]) -> Result<Finished, Undecided> {
-        self.budget.proceed()?;
+        self.run_within(self.budget, program, args)
+    }
+
+    /// The same, but gives up without failing if the program is still running after `patience`.
+    pub fn run_for(
+        &self,
+        patience: Option<Duration>,
+        program: &str,
+        args: &[impl AsRef<OsStr>],
+    ) -> Result<Option<Finished>, Undecided> {
+        let own = patience.map(|patience| (Instant::now() + patience, patience));
+        let budget = Budget { deadline: own.into_iter().chain(self.budget.deadline).min(), ..self.budget.clone() };
+        match self.run_within(&budget, program, args) {
+            Err(Undecided::Limit(_)) if budget.proceed().is_err() => self.budget.proceed().map(|()| None),
+            result => result.map(Some),
+        }
+    }
+
+    /// The same, with a few more seconds if time is up, for reading out what a search has found by then.
+    pub fn run_overtime(&self, program: &str, args: &[impl AsRef<OsStr>]) -> Result<Finished, Undecided> {
+        let deadline = self.budget.deadline.map(|(end, timeout)| (end + Duration::from_secs(2), timeout));
+        self.run_within(&Budget { deadline, ..self.budget.clone() }, program, args)
+    }
+
+    fn run_within(&self, budget: &Budget, program: &str, args: &[impl AsRef<OsStr>]) -> Result<Finished, Undecided> {
+        budget.proceed()?;
         let failed = |error: io::Error| cannot(&format!("run `{program}`"), &error);
         let output = self.path("output.log");
         let mut child = self.spawn(program, args, &output).map_err(failed)?;
-        let status = self.watch(child.as_mut());
+        let status = Self::watch(child.as_mut(), budget);
         if status.is_err() {
             // The whole group goes, with what a compiler driver has started. It may have ended by now.
             child.kill().or_else(|_| child.wait().map(drop)).map_err(failed)?;
@@ -92,7 +118,7 @@ impl<'a> Workspace<'a> {
         CommandWrap::from(command).wrap(ProcessGroup::leader()).spawn()
     }
 
-    fn watch(&self, child: &mut dyn ChildWrapper) -> Result<ExitStatus, Undecided> {
+    fn watch(child: &mut dyn ChildWrapper, budget: &Budget) -> Result<ExitStatus, Undecided> {
         let (started, pid) = (Instant::now(), Pid::from_u32(child.id()));
         let mut processes =
             sysinfo::System::new().map_err(|error| cannot("watch a checker's memory", &io::Error::other(error)))?;
@@ -103,12 +129,12 @@ impl<'a> Workspace<'a> {
             if let Some(status) = child.try_wait().map_err(|error| cannot("wait for a checker", &error))? {
                 return Ok(status);
             }
-            self.budget.proceed()?;
+            budget.proceed()?;
             if pause >= Duration::from_millis(5) {
                 let memory = ProcessRefreshKind::nothing().with_memory();
                 processes.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, memory);
-                if processes.process(pid).is_some_and(|process| process.memory() > self.budget.memory) {
-                    return Err(self.budget.out_of_memory());
+                if processes.process(pid).is_some_and(|process| process.memory() > budget.memory) {
+                    return Err(budget.out_of_memory());
                 }
             }
         }
@@ -148,6 +174,12 @@ fn cannot(what: &str, error: &io::Error) -> Undecided {
 pub fn shell_word(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_./=+,:".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
+}
+
+/// How the commands in a file's own header name it: `fallback` if a comment cannot hold its name.
+pub fn file_argument(name: &str, fallback: &str) -> String {
+    let word = shell_word(&if name.starts_with('-') { format!("./{name}") } else { name.to_owned() });
+    if comment(&word) == word { word } else { fallback.to_owned() }
 }
 
 /// Where a program is, and the first line that it prints for these arguments which has `marker` in it.

@@ -1,1 +1,80 @@
 //! SPIN, through PROMELA.
+
+mod by_hand;
+mod claim;
+mod effect;
+mod expression;
+mod model;
+mod pan;
+mod plan;
+mod runner;
+mod trail;
+
+use super::process::describe_program;
+use super::{Checker, Claim, Provenance, search};
+use crate::answer::{Answer, Budget, CountRequest, Counts, Engine};
+use crate::ir::{Goal, System};
+use crate::source::{Fallible, FileId};
+use runner::Runner;
+
+pub struct Spin;
+
+impl Checker for Spin {
+    fn name(&self) -> &'static str {
+        "spin"
+    }
+
+    fn format(&self) -> &'static str {
+        "promela"
+    }
+
+    fn locate(&self) -> Result<String, String> {
+        let spin = describe_program("spin", &["-V"], "Spin Version")?;
+        let compiler = which::which("gcc").map_err(|_| "`spin` is there, but `gcc` is not on PATH")?;
+        Ok(format!("{spin}, with {}", compiler.display()))
+    }
+
+    fn install_command(&self) -> &'static str {
+        "apt-get install spin gcc"
+    }
+
+    fn suits(&self, goal: &Goal) -> bool {
+        !matches!(goal, Goal::Ctl(_))
+    }
+
+    fn is_installed(&self) -> bool {
+        ["spin", "gcc"].iter().all(|program| which::which(program).is_ok())
+    }
+
+    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a> {
+        Box::new(SpinEngine(provenance))
+    }
+
+    fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
+        by_hand::translate(system, provenance, file_name)
+    }
+
+    fn recognises(&self, text: &str) -> bool {
+        by_hand::recognises(text)
+    }
+
+    fn read_trails(&self, system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<Claim>> {
+        by_hand::read_trails(system, provenance, file)
+    }
+}
+
+struct SpinEngine<'a>(Provenance<'a>);
+
+impl Engine for SpinEngine<'_> {
+    fn name(&self) -> &'static str {
+        Spin.name()
+    }
+
+    fn decide(&self, system: &System, goals: &[Goal], budget: &Budget) -> Vec<Answer> {
+        search::decide(&Runner { provenance: self.0, original: system, budget }, "SPIN", system, goals)
+    }
+
+    fn count(&self, system: &System, _: &CountRequest, budget: &Budget) -> Counts {
+        Runner { provenance: self.0, original: system, budget }.count().unwrap_or_else(Counts::none)
+    }
+}

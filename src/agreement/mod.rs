@@ -1,0 +1,60 @@
+//! Random systems, on which every installed engine must give the same counts and verdicts, with trails that replay.
+//!
+//! `AGREEMENT_CASES` and `AGREEMENT_SEED` choose how many cases run and the seed of the first. `AGREEMENT_ENGINES`
+//! lists the checkers to try, and `AGREEMENT_KEEP` names a folder for their files.
+
+mod code;
+mod compare;
+pub mod random;
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+
+use crate::answer::{Budget, Engine};
+use crate::checker::{CHECKERS, Checker, Provenance};
+
+/// Whether a test can use this checker. If not, the test says that it skips; in CI it fails.
+pub fn can_test(checker: &dyn Checker) -> bool {
+    let is_installed = checker.is_installed();
+    assert!(is_installed || std::env::var_os("CI").is_none(), "CI needs {}", checker.name());
+    if !is_installed {
+        eprintln!("skipped: {} is not installed", checker.name());
+    }
+    is_installed
+}
+
+fn agree(checkers: &[&dyn Checker], default_cases: u64) {
+    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (first, cases) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases));
+    let (mut tally, mut failures) = (BTreeMap::new(), Vec::new());
+    for seed in first..first + cases {
+        let (sources, system) = random::system(seed);
+        let provenance = Provenance { sources: &sources, parameters: &IndexMap::new() };
+        let engines: Vec<Box<dyn Engine>> = checkers.iter().map(|checker| checker.engine(provenance)).collect();
+        let budget = Budget { keep: std::env::var_os("AGREEMENT_KEEP").map(Into::into), ..Budget::for_seconds(600) };
+        let differences = compare::differences(&system, &engines, &budget, &mut tally);
+        if !differences.is_empty() {
+            eprintln!("seed {seed}:\n  {}", differences.join("\n  "));
+            if cases == 1 {
+                eprintln!("{}", system.dump(&|_| None));
+            }
+            failures.push(seed);
+        }
+    }
+    eprintln!("{cases} cases from seed {first}: {tally:#?}");
+    assert!(failures.is_empty(), "the engines differ for the seeds {failures:?}");
+}
+
+#[test]
+fn the_built_in_engine_agrees_with_the_interpreter() {
+    agree(&[], 300);
+}
+
+#[test]
+fn every_checker_agrees_with_the_built_in_engine() {
+    let chosen = std::env::var("AGREEMENT_ENGINES").ok();
+    let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.name()));
+    let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
+    agree(&checkers, 12);
+}

@@ -1,0 +1,238 @@
+//! Generates, compiles and runs `pan`, and raises its limits until a search is complete.
+
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::claim::Acceptor;
+use super::model::{Claim, Job, Model, Watched};
+use super::pan::{self, Ending, Report};
+use super::trail::{self, Replay};
+use crate::answer::{Budget, Counts, Trail, Undecided};
+use crate::checker::Provenance;
+use crate::checker::fingerprint::fingerprint;
+use crate::checker::names::comment;
+use crate::checker::process::{Finished, Workspace};
+use crate::checker::search::{AtStop, Explorer, Found, Sought};
+use crate::ir::{Formula, System};
+use crate::passes::buchi::TooLarge;
+use crate::passes::obligations::obligations;
+
+pub const MODEL: &str = "model.pml";
+/// Claims in one `pan`. SPIN allows 255 process types.
+const CLAIMS_AT_ONCE: usize = 64;
+const FIRST_DEPTH: u64 = 50_000;
+/// A breadth-first search keeps no stack, so its depth costs nothing.
+const ANY_DEPTH: &str = "-m2000000000";
+
+pub struct Runner<'a> {
+    pub provenance: Provenance<'a>,
+    /// As it was loaded, for the header and the fingerprint.
+    pub original: &'a System,
+    pub budget: &'a Budget,
+}
+
+/// A compiled verifier.
+pub struct Pan<'a> {
+    workspace: Workspace<'a>,
+    budget: &'a Budget,
+    defines: Vec<String>,
+    /// Optimising takes several times as long as most searches. It pays once a search has taken this long.
+    optimise_after: Option<Duration>,
+}
+
+impl<'a> Pan<'a> {
+    /// `vector` is the size of a state in bytes.
+    pub fn build(text: &str, vector: usize, breadth_first: bool, budget: &'a Budget) -> Result<Self, Undecided> {
+        let (workspace, started) = (Workspace::new("spin", budget)?, Instant::now());
+        (budget.progress)("SPIN: generating and compiling the verifier");
+        workspace.write(MODEL, text)?;
+        // Without `-o2`, a variable that nothing reads would leave the state.
+        let generated = workspace.run("spin", &["-o2", "-a", MODEL])?;
+        if !generated.status.success() || !workspace.path("pan.c").exists() {
+            return Err(generation_failure(&generated));
+        }
+        // Partial-order reduction is unsound for a claim that counts steps.
+        let mut defines = vec!["-DNOREDUCE".into(), format!("-DVECTORSZ={vector}")];
+        defines.push(format!("-DMEMLIM={}", (budget.memory >> 20).max(1)));
+        defines.extend(["-DSAFETY", "-DBFS"].map(String::from).into_iter().filter(|_| breadth_first));
+        let mut pan = Self { workspace, budget, defines, optimise_after: None };
+        pan.compile("-O0")?;
+        pan.optimise_after = Some(started.elapsed() * 3);
+        Ok(pan)
+    }
+
+    fn compile(&self, level: &str) -> Result<(), Undecided> {
+        let args = ["-w", level, "-o", "pan", "pan.c"].into_iter().chain(self.defines.iter().map(String::as_str));
+        let compiled = self.workspace.run("gcc", &args.collect_vec())?;
+        if compiled.status.success() { Ok(()) } else { Err(compiled.failure("gcc")) }
+    }
+
+    /// Nothing if it takes longer than `patience`.
+    fn try_search(&self, args: &[&str], patience: Option<Duration>) -> Result<Option<(Report, String)>, Undecided> {
+        (self.budget.progress)("SPIN: searching");
+        let slots = if self.optimise_after.is_some() { 18 } else { (self.budget.memory / 64).max(1).ilog2().min(25) };
+        let table = format!("-w{}", slots.max(10));
+        let args = [&["-n", "-E", &table], args].concat();
+        let Some(finished) = self.workspace.run_for(patience, "./pan", &args)? else { return Ok(None) };
+        match pan::read(&finished.text) {
+            Some(report) if report.ending == Ending::OutOfMemory => Err(self.budget.out_of_memory()),
+            Some(report) if finished.status.success() => Ok(Some((report, finished.text))),
+            _ => Err(finished.failure("pan")),
+        }
+    }
+
+    pub fn search(&mut self, args: &[&str]) -> Result<(Report, String), Undecided> {
+        loop {
+            if let Some(result) = self.try_search(args, self.optimise_after)? {
+                return Ok(result);
+            }
+            (self.budget.progress)("SPIN: compiling a faster verifier");
+            self.optimise_after = None;
+            self.compile("-O1")?;
+        }
+    }
+
+    /// A trail that was written is read even when time is up.
+    fn replay(&self, args: &[&str]) -> Result<Replay, Undecided> {
+        let finished = self.workspace.run_overtime("./pan", &[&["-S"], args].concat())?;
+        trail::read(&finished.text).ok().and_then(|mut replays| replays.pop()).ok_or_else(|| finished.failure("pan -S"))
+    }
+
+    /// A run that the claim accepts.
+    pub fn accepted_run(&mut self, claim: &str) -> Found {
+        let mut depth = FIRST_DEPTH;
+        let (report, text) = loop {
+            match self.search(&["-a", "-b", "-N", claim, &format!("-m{depth}")])? {
+                (Report { ending: Ending::TooDeep, .. }, _) if depth < i32::MAX as u64 / 8 => depth *= 8,
+                (Report { ending: Ending::TooDeep, .. }, _) => return Err(self.budget.out_of_memory()),
+                result => break result,
+            }
+        };
+        match report {
+            Report { ending: Ending::Complete, errors: 0, sought_cycles: true, .. } => Ok(None),
+            Report { errors: 0, .. } => Err(Undecided::Failed(format!("`pan` did not search for cycles: {text}"))),
+            Report { halted, .. } => {
+                let trail = self.shortened(self.replay(&["-N", claim])?.trail, claim, halted);
+                if halted { Err(Undecided::Beyond(trail)) } else { Ok(Some(trail)) }
+            }
+        }
+    }
+
+    /// A depth-first search wanders. Shallow ones are cheap, and often find a run that a person can read.
+    fn shortened(&self, trail: Trail, claim: &str, halted: bool) -> Trail {
+        let depths = std::iter::successors(Some(12usize), |depth| Some(depth + depth / 2));
+        for depth in depths.take_while(|&depth| depth < 2 * trail.moves.len()) {
+            let args = ["-a", "-N", claim, &format!("-m{depth}")];
+            match self.try_search(&args, Some(Duration::from_secs(1))) {
+                Ok(Some((report, _))) if report.errors == 0 || report.halted != halted => {}
+                Ok(Some(_)) => match self.replay(&["-N", claim]) {
+                    Ok(shorter) if shorter.trail.moves.len() < trail.moves.len() => return shorter.trail,
+                    _ => break,
+                },
+                _ => break,
+            }
+        }
+        trail
+    }
+}
+
+fn generation_failure(generated: &Finished) -> Undecided {
+    let limits = ["inline text too long", "d_step sequence too long"];
+    match limits.into_iter().find(|limit| generated.text.contains(limit)) {
+        Some(limit) => Undecided::Unsupported(format!(
+            "one step of the model is too long for SPIN ({limit}); use `--engine builtin`"
+        )),
+        None => generated.failure("spin"),
+    }
+}
+
+impl Runner<'_> {
+    fn build(&self, system: &System, job: &Job) -> Result<Pan<'_>, Undecided> {
+        let mut model = Model::new(system, self.provenance, job).map_err(Undecided::Unsupported)?;
+        (model.header, model.process) = (self.provenance.header(self.original), fingerprint(self.original));
+        Pan::build(&model.to_string(), model.vector, !matches!(job, Job::Claims(..)), self.budget)
+    }
+
+    pub fn count(&self) -> Result<Counts, Undecided> {
+        let mut pan = self.build(self.original, &Job::Count)?;
+        let (report, text) = pan.search(&[ANY_DEPTH])?;
+        match (&report, pan::ends(&text)) {
+            (Report { halted: true, .. }, _) => Err(Undecided::Beyond(pan.replay(&[])?.trail)),
+            (Report { ending: Ending::Complete, errors: 0, states: None, .. }, _) => Err(Undecided::Limit(
+                "SPIN prints only eight digits of a count; use `--engine builtin` for the exact one".into(),
+            )),
+            (Report { ending: Ending::Complete, errors: 0, .. }, Some((finals, deadlocks))) => Ok(Counts {
+                states: report.states,
+                // pan counts the initial state as a transition, and each end is counted by one.
+                transitions: report.transitions.and_then(|all| all.checked_sub(1 + finals + deadlocks)),
+                deadlocks: Some(deadlocks),
+                finals: Some(finals),
+                ..Counts::default()
+            }),
+            _ => Err(Undecided::Failed(format!("`pan` did not count every state: {report:?}"))),
+        }
+    }
+
+    fn some_runs(&self, system: &System, formulas: &[Formula], at_stop: AtStop) -> Result<Vec<Found>, Undecided> {
+        let (has_fairness, mut claims) = (!obligations(system).is_empty(), Vec::new());
+        let name = |formula: &Formula| {
+            let watches = Watched::Run(Acceptor::new(formula, has_fairness)?);
+            let (name, text) = (format!("p_{}", claims.len() + 1), format!("Accepts the runs where {formula}"));
+            claims.push(Claim { name: name.clone(), comment: vec![comment(&text)], watches });
+            Ok(name)
+        };
+        let names: Vec<Result<String, TooLarge>> = formulas.iter().map(name).collect();
+        let mut pan = self.build(system, &Job::Claims(&claims, at_stop))?;
+        let names = names.into_iter().map(|name| name.map_err(|large| Undecided::Unsupported(large.to_string())));
+        Ok(names.map(|name| pan.accepted_run(&name?)).collect())
+    }
+}
+
+impl Explorer for Runner<'_> {
+    fn find(&self, system: &System, sought: &[Sought]) -> Result<Vec<Found>, Undecided> {
+        let mut pan = self.build(system, &Job::Find(sought))?;
+        let (fault, bound) = (sought.len(), sought.len() + 1);
+        let number = |at: usize| if sought[at] == Sought::Fault { fault } else { at };
+        let wanted = (0..sought.len()).map(number).unique().collect_vec();
+        let (mut trails, mut written) = (vec![None; sought.len() + 2], 0);
+        // The search ends once all is found. A fault or a bound that nobody asked for ends it one error early.
+        let unfinished = loop {
+            let missing = wanted.iter().filter(|&&number| trails[number].is_none()).count();
+            if missing == 0 {
+                break None;
+            }
+            let allowed = (written + missing) as u64;
+            let result = pan.search(&[ANY_DEPTH, "-e", &format!("-c{allowed}")]).map(|result| result.0);
+            if let Err(why @ (Undecided::Failed(_) | Undecided::Interrupted)) = result {
+                return Err(why);
+            }
+            while pan.workspace.path(&format!("{MODEL}{}.trail", written + 1)).exists() {
+                written += 1;
+                match pan.replay(&[&format!("-r{written}")]) {
+                    Ok(Replay { sighted: Some(number), trail, .. }) if number <= bound => trails[number] = Some(trail),
+                    // A search that was cut off may have left half a trail.
+                    _ if result.is_err() => {}
+                    Ok(_) => return Err(Undecided::Failed("a trail of `pan` leads to nothing that was sought".into())),
+                    Err(why) => return Err(why),
+                }
+            }
+            match result {
+                Ok(Report { ending: Ending::Complete, errors, .. }) if errors == written as u64 => break None,
+                Ok(Report { ending: Ending::AtError, errors, .. }) if errors == allowed && errors == written as u64 => {}
+                Ok(report) => return Err(Undecided::Failed(format!("`pan` did not finish its search: {report:?}"))),
+                Err(limit) => break Some(limit),
+            }
+        };
+        let stop = trails[fault..].iter().flatten().min_by_key(|trail: &&Trail| trail.moves.len());
+        let otherwise = stop.cloned().map(Undecided::Beyond).or(unfinished).map_or(Ok(None), Err);
+        Ok((0..sought.len()).map(|at| trails[number(at)].clone().map_or(otherwise.clone(), |it| Ok(Some(it)))).collect())
+    }
+
+    fn runs(&self, system: &System, formulas: &[Formula], at_stop: AtStop) -> Result<Vec<Found>, Undecided> {
+        let some = |formulas: &[Formula]| {
+            self.some_runs(system, formulas, at_stop).unwrap_or_else(|why| vec![Err(why); formulas.len()])
+        };
+        Ok(formulas.chunks(CLAIMS_AT_ONCE).flat_map(some).collect())
+    }
+}
