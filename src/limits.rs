@@ -20,6 +20,8 @@ pub const CELLS: usize = 200_000;
 pub const INSTANCES: usize = 500_000;
 /// Operations in all action instances together, with loops and quantifiers written out.
 pub const GROUND_SIZE: u64 = 100_000_000;
+/// Statements that the `init` of a graph grammar runs, and attributes that it makes.
+pub const INIT_STEPS: usize = 2_000_000;
 /// Operators and atoms in one property, with its quantifiers written out.
 pub const FORMULA_SIZE: usize = 200_000;
 /// States of the automaton for one LTL property.

@@ -1,0 +1,251 @@
+//! Runs `init`, which gives the initial graph: the objects, their names, and the messages that wait.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::names::{Names, Place, Slot, known_now};
+use super::schema::{FOLLOWS, Field, Schema};
+use super::syntax::{Creation, Statement, StatementKind};
+use crate::ir::{Expr, System};
+use crate::limits;
+use crate::property::{Bindings, Name, Sort, Term, Value, value};
+use crate::source::{Diagnostic, Fallible, Span};
+
+#[derive(Default)]
+pub struct Graph {
+    /// For each entity its objects, and for each of those the elements of each attribute.
+    pub objects: Vec<Vec<Vec<Vec<i64>>>>,
+    /// Entities and slots, in the order of their creation.
+    pub created: Vec<(usize, i64)>,
+    pub messages: Vec<Pending>,
+    /// By name with its indices, such as `proc[3]`.
+    bindings: IndexMap<String, Binding>,
+    /// The keys of `bindings` for each name without indices.
+    families: IndexMap<String, Vec<String>>,
+    is_complete: bool,
+}
+
+pub struct Pending {
+    pub entity: usize,
+    pub message: usize,
+    /// The receiver, then the arguments.
+    pub key: Vec<i64>,
+    pub origin: Span,
+}
+
+struct Binding {
+    /// Nothing if its definition had an error.
+    value: Option<Value>,
+    is_rebound: bool,
+}
+
+pub fn binding_key(name: &str, indices: &[i64]) -> String {
+    format!("{name}{}", indices.iter().map(|index| format!("[{index}]")).join(""))
+}
+
+impl Graph {
+    pub fn build(block: &[Statement], schema: &Schema, system: &mut System, problems: &mut Vec<Diagnostic>) -> Self {
+        let graph = Self { objects: vec![Vec::new(); schema.entities.len()], ..Self::default() };
+        let mut runner = Runner { graph, schema, system, counters: Vec::new(), work: 0, problems: Vec::new() };
+        runner.block(block);
+        problems.extend(runner.problems.into_iter().unique_by(|problem| problem.span));
+        Self { is_complete: true, ..runner.graph }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.families.keys().map(String::as_str)
+    }
+
+    pub fn binding(&self, at: &Name, key: &str) -> Option<Fallible<Value>> {
+        let Some(binding) = self.bindings.get(key) else {
+            let is_family = self.families.contains_key(key);
+            let problem = || Diagnostic::error("type", format!("`{key}` needs an index")).at(at.span);
+            return is_family.then(|| Err(problem().help(self.describe_family(key))));
+        };
+        if self.is_complete && binding.is_rebound {
+            let problem = Diagnostic::error("ambiguous", format!("`init` gives the name `{key}` more than once"));
+            return Some(Err(problem.at(at.span).help(format!("give each its own, as in `let {key}[i] = ...`"))));
+        }
+        Some(binding.value.clone().ok_or_else(|| Diagnostic::error(FOLLOWS, "")))
+    }
+
+    pub fn describe_family(&self, name: &str) -> String {
+        match self.families.get(name).map_or(&[][..], Vec::as_slice) {
+            [first, .., last] => format!("`init` names `{first}` to `{last}`"),
+            only => format!("`init` names only `{}`", only.join("")),
+        }
+    }
+
+    /// The first name that stands for each object of an entity alone.
+    pub fn object_names(&self, entity: usize, schema: &Schema) -> Vec<Option<&str>> {
+        let mut names = vec![None; self.objects[entity].len()];
+        for (key, binding) in self.bindings.iter().rev().filter(|binding| !binding.1.is_rebound) {
+            let object = binding.value.as_ref().filter(|value| schema.entity_of(value.sort) == Some(entity));
+            if let Some(slot @ 1..) = object.and_then(|object| object.expr.as_constant()) {
+                names[slot as usize - 1] = Some(key.as_str());
+            }
+        }
+        names
+    }
+
+    /// The object's index, and the element's.
+    pub fn cell(&self, slot: &Slot, field: &Field, term: &Term, system: &System) -> Fallible<(usize, usize)> {
+        let problem = |what: &str| Diagnostic::error("range", format!("`{}` {what}", term.text())).at(term.span);
+        let object = usize::try_from(known_now(&slot.object, term)? - 1).map_err(|_| problem("belongs to null"))?;
+        let indices = slot.indices.iter().map(|index| known_now(index, term)).collect::<Fallible<Vec<i64>>>()?;
+        let outside = || problem(&format!("has no element {indices:?}")).related(field.name.span, "declared here");
+        Ok((object, system.position(&field.dimensions, &indices).ok_or_else(outside)?))
+    }
+
+    pub fn get(&self, slot: &Slot, (object, element): (usize, usize)) -> i64 {
+        self.objects[slot.entity][object][slot.attribute][element]
+    }
+}
+
+struct Runner<'a> {
+    graph: Graph,
+    schema: &'a Schema,
+    system: &'a mut System,
+    /// The variables of the enclosing loops.
+    counters: Vec<(String, Option<Value>)>,
+    work: usize,
+    problems: Vec<Diagnostic>,
+}
+
+impl Runner<'_> {
+    fn names(&mut self) -> Names<'_> {
+        Names { locals: self.counters.clone(), ..Names::new(self.system, self.schema, Place::Init(&self.graph)) }
+    }
+
+    fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            if self.work <= limits::INIT_STEPS
+                && let Err(problem) = self.spend(1, statement.span).and_then(|()| self.statement(statement))
+            {
+                self.problems.push(problem);
+            }
+        }
+    }
+
+    fn spend(&mut self, work: usize, span: Span) -> Fallible<()> {
+        self.work = self.work.saturating_add(work);
+        if self.work <= limits::INIT_STEPS {
+            return Ok(());
+        }
+        let problem = Diagnostic::error("too-large", format!("`init` takes more than {} steps", limits::INIT_STEPS));
+        Err(problem.at(span).help("use smaller ranges or fewer objects"))
+    }
+
+    fn statement(&mut self, statement: &Statement) -> Fallible<()> {
+        match &statement.kind {
+            StatementKind::Assign { target, value } => self.assign(target, value),
+            StatementKind::Send { message, arguments, to } => self.send(message, arguments, to, statement.span),
+            StatementKind::Let { name, indices, value } => self.bind(name, indices, value),
+            StatementKind::If { branches, otherwise } => {
+                for (condition, body) in branches {
+                    if self.names().constant(condition, Sort::Bool)? != 0 {
+                        self.block(body);
+                        return Ok(());
+                    }
+                }
+                self.block(otherwise);
+                Ok(())
+            }
+            StatementKind::For { variable, range, body } => {
+                let low = self.names().constant(&range[0], Sort::Int)?;
+                let high = self.names().constant(&range[1], Sort::Int)?;
+                self.spend(usize::try_from(high - low).unwrap_or(0), statement.span)?;
+                let known_problems = self.problems.len();
+                for counter in low..=high {
+                    self.counters.push((variable.text.clone(), Some(Value::integer(Expr::Int(counter)))));
+                    self.block(body);
+                    self.counters.pop();
+                    if self.problems.len() > known_problems + 100 {
+                        break;
+                    }
+                }
+                Ok(())
+            }
+            StatementKind::Assert(condition) if self.names().constant(condition, Sort::Bool)? != 0 => Ok(()),
+            StatementKind::Assert(condition) => {
+                Err(Diagnostic::error("assertion", format!("`{}` is false", condition.text())).at(statement.span))
+            }
+        }
+    }
+
+    fn value(&mut self, term: &Term) -> Fallible<Value> {
+        if let Some(creation) = Creation::of(term) {
+            return self.create(&creation, term.span);
+        }
+        let found = value(&mut self.names(), term, &Bindings::default())?;
+        known_now(&found.expr, term).map(|_| found)
+    }
+
+    fn value_for(&mut self, field: &Field, term: &Term) -> Fallible<i64> {
+        match Creation::of(term) {
+            Some(creation) => known_now(&self.create(&creation, term.span)?.expect(field.sort, term, self.system)?, term),
+            None => self.names().constant_for(field, term),
+        }
+    }
+
+    fn create(&mut self, creation: &Creation, span: Span) -> Fallible<Value> {
+        let (index, settings) = self.schema.settings(creation)?;
+        let entity = &self.schema.entities[index];
+        let slot = self.graph.objects[index].len() as i64 + 1;
+        if let Some((limit, _)) = entity.limit.as_ref().filter(|limit| slot > limit.0) {
+            let message = format!("`init` creates more than the limit of {limit} for `{}`", entity.name.text);
+            return Err(Diagnostic::error("limit", message).at(span).help("raise the limit"));
+        }
+        let sizes = entity.attributes.values().map(|field| self.system.product_size(&field.dimensions)).collect_vec();
+        self.spend(sizes.iter().sum(), span)?;
+        let initial = entity.attributes.values().zip(sizes).map(|(field, size)| vec![field.initial; size]);
+        self.graph.objects[index].push(initial.collect());
+        self.graph.created.push((index, slot));
+        self.system[entity.reference].high = slot;
+        self.system[entity.reference].symbols.push(format!("{}#{slot}", entity.name.text));
+        for (attribute, term) in settings {
+            let value = self.value_for(&entity.attributes[attribute], term)?;
+            self.graph.objects[index][slot as usize - 1][attribute].fill(value);
+        }
+        Ok(Value::named(entity.reference, Expr::Symbol(entity.reference, slot)))
+    }
+
+    fn assign(&mut self, target: &Term, term: &Term) -> Fallible<()> {
+        let Some(slot) = self.names().slot(target, &Bindings::default())? else {
+            let problem = Diagnostic::error("type", format!("`{}` is not an attribute of an object", target.text()));
+            return Err(problem.at(target.span).help("write `object.attribute = ...`, or `let name = ...`"));
+        };
+        let field = &self.schema.entities[slot.entity].attributes[slot.attribute];
+        let (object, element) = self.graph.cell(&slot, field, target, self.system)?;
+        self.graph.objects[slot.entity][object][slot.attribute][element] = self.value_for(field, term)?;
+        Ok(())
+    }
+
+    fn send(&mut self, name: &Name, arguments: &[Term], to: &Term, origin: Span) -> Fallible<()> {
+        let receiver = self.value(to)?;
+        let (entity, receiver) = self.names().as_object(receiver, to)?;
+        let message = self.schema.message(entity, name)?;
+        let declared = &self.schema.entities[entity].messages[message];
+        declared.expect_arguments(arguments.len(), name)?;
+        let mut key = vec![known_now(&receiver, to)?];
+        if key[0] == 0 {
+            return Err(Diagnostic::error("range", format!("`{}` is null here", to.text())).at(to.span));
+        }
+        for (field, argument) in declared.arguments.iter().zip(arguments) {
+            key.push(self.value_for(field, argument)?);
+        }
+        self.graph.messages.push(Pending { entity, message, key, origin });
+        Ok(())
+    }
+
+    fn bind(&mut self, name: &Name, indices: &[Term], term: &Term) -> Fallible<()> {
+        let indices: Vec<i64> = indices.iter().map(|index| self.names().constant(index, Sort::Int)).try_collect()?;
+        let (key, found) = (binding_key(&name.text, &indices), self.value(term));
+        let is_rebound = self.graph.bindings.contains_key(&key);
+        if !is_rebound {
+            self.graph.families.entry(name.text.clone()).or_default().push(key.clone());
+        }
+        self.graph.bindings.insert(key, Binding { value: found.clone().ok(), is_rebound });
+        found.map(drop)
+    }
+}

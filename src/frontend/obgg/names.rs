@@ -1,0 +1,270 @@
+//! What a name means in each place where an expression may stand.
+
+use super::atoms::Vocabulary;
+use super::initial::{Graph, binding_key};
+use super::schema::{FOLLOWS, Field, Schema};
+use super::storage::Storage;
+use super::syntax::split_indices;
+use crate::ir::{Expr, Range, System, TypeId};
+use crate::property::{Bindings, Member, Name, Scope, Sort, Term, TermKind, Value, value};
+use crate::source::{Diagnostic, Fallible};
+
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    Declaration,
+    Init(&'a Graph),
+    Rule(&'a Storage),
+    Property(&'a Vocabulary<'a>),
+}
+
+pub struct Names<'a> {
+    pub system: &'a mut System,
+    pub schema: &'a Schema,
+    pub place: Place<'a>,
+    /// The entity and the object that `self` is.
+    pub receiver: Option<(usize, Expr)>,
+    /// Arguments and `let`s, innermost last. One whose definition had an error has no value.
+    pub locals: Vec<(String, Option<Value>)>,
+}
+
+/// An element of an attribute.
+pub struct Slot {
+    pub entity: usize,
+    pub attribute: usize,
+    pub object: Expr,
+    pub indices: Vec<Expr>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(system: &'a mut System, schema: &'a Schema, place: Place<'a>) -> Self {
+        Self { system, schema, place, receiver: None, locals: Vec::new() }
+    }
+
+    /// The wanted sort also tells which enumeration is meant, if several have a value of this name.
+    pub fn typed(&mut self, term: &Term, wanted: Sort, bound: &Bindings) -> Fallible<Expr> {
+        match self.enum_values(term, bound).into_iter().find(|known| known.sort == wanted) {
+            Some(known) => Ok(known.expr),
+            None => value(self, term, bound)?.expect(wanted, term, self.system),
+        }
+    }
+
+    pub fn constant(&mut self, term: &Term, wanted: Sort) -> Fallible<i64> {
+        let expr = self.typed(term, wanted, &Bindings::default())?;
+        known_now(&expr, term)
+    }
+
+    pub fn constant_for(&mut self, field: &Field, term: &Term) -> Fallible<i64> {
+        let constant = self.constant(term, field.sort)?;
+        if self.system[field.ty].range().contains(constant) {
+            return Ok(constant);
+        }
+        let problem = Diagnostic::error("range", format!("{} {constant}", field.out_of_range(self.system)));
+        Err(problem.at(term.span).related(field.name.span, "declared here").help("widen the range, or change the value"))
+    }
+
+    /// The entity and the reference that a term stands for.
+    pub fn object(&mut self, term: &Term, bound: &Bindings) -> Fallible<(usize, Expr)> {
+        let named = term.as_name().filter(|name| bound.get(&name.text).is_none());
+        let found = match named.and_then(|name| self.variable(name)) {
+            Some(variable) => variable?,
+            None => value(self, term, bound)?,
+        };
+        self.as_object(found, term)
+    }
+
+    pub fn as_object(&self, found: Value, term: &Term) -> Fallible<(usize, Expr)> {
+        let problem = || Diagnostic::error("type", format!("`{}` is not an object", term.text())).at(term.span);
+        Ok((self.schema.entity_of(found.sort).ok_or_else(problem)?, found.expr))
+    }
+
+    fn local(&self, name: &Name) -> Option<&Option<Value>> {
+        self.locals.iter().rev().find(|local| local.0 == name.text).map(|local| &local.1)
+    }
+
+    fn is_own_attribute(&self, name: &Name) -> bool {
+        self.receiver.as_ref().is_some_and(|own| self.schema.entities[own.0].attributes.contains_key(&name.text))
+    }
+
+    fn graph(&self) -> Option<&'a Graph> {
+        match self.place {
+            Place::Init(graph) => Some(graph),
+            Place::Property(vocabulary) => Some(vocabulary.graph),
+            Place::Declaration | Place::Rule(_) => None,
+        }
+    }
+
+    /// Everything but rules and the values of enumerations.
+    fn variable(&self, name: &Name) -> Option<Fallible<Value>> {
+        if let Some(local) = self.local(name) {
+            return Some(local.clone().ok_or_else(|| Diagnostic::error(FOLLOWS, "")));
+        }
+        match (&self.receiver, name.text.as_str()) {
+            (_, "null") => Some(Ok(Value { expr: Expr::Int(0), sort: Sort::Null })),
+            (Some((entity, object)), "self") => {
+                Some(Ok(Value::named(self.schema.entities[*entity].reference, object.clone())))
+            }
+            _ if self.is_own_attribute(name) => None,
+            (_, text) => match self.graph().and_then(|graph| graph.binding(name, text)) {
+                None => self.schema.parameters.get(text).map(|&value| Ok(Value::integer(Expr::Int(value)))),
+                binding => binding,
+            },
+        }
+    }
+
+    /// The values of enumerations that a term may name.
+    fn enum_values(&self, term: &Term, bound: &Bindings) -> Vec<Value> {
+        let is_hidden =
+            |name: &Name| bound.get(&name.text).is_some() || self.is_own_attribute(name) || self.variable(name).is_some();
+        let Some(name) = term.as_name().filter(|name| !is_hidden(name)) else { return Vec::new() };
+        let value_in = |&ty: &TypeId| {
+            let at = self.system[ty].symbols.iter().position(|symbol| *symbol == name.text)?;
+            Some(Value::named(ty, Expr::Symbol(ty, at as i64)))
+        };
+        self.schema.enumerations.values().filter_map(value_in).collect()
+    }
+
+    fn name(&mut self, name: &Name, term: &Term, bound: &Bindings) -> Fallible<Value> {
+        if let Some(found) = self.variable(name).or_else(|| self.event(name, None, bound)) {
+            return found;
+        }
+        let mut values = self.enum_values(term, bound);
+        if values.len() > 1 {
+            let problem = Diagnostic::error("ambiguous", format!("several enumerations have a `{}`", name.text));
+            return Err(problem.at(name.span).help("assign or compare it directly, so that its type is known"));
+        }
+        values.pop().ok_or_else(|| self.unknown(name))
+    }
+
+    pub fn unknown(&self, name: &Name) -> Diagnostic {
+        if name.text == "self" {
+            let problem = Diagnostic::error("unknown-name", "there is no `self` here").at(name.span);
+            return problem.help("`self` is the receiver, in a rule and in `Rule(...)`");
+        }
+        let mut known: Vec<&str> = self.locals.iter().map(|local| local.0.as_str()).collect();
+        if let Some((entity, _)) = self.receiver {
+            known.extend(self.schema.entities[entity].attributes.keys().map(String::as_str));
+        }
+        known.extend(self.graph().into_iter().flat_map(Graph::names));
+        known.extend(self.schema.parameters.keys().map(String::as_str));
+        known.extend(self.schema.enumerations.values().flat_map(|&ty| &self.system[ty].symbols).map(String::as_str));
+        let kind = match self.place {
+            Place::Declaration => "parameter or value",
+            Place::Init(_) => "object, parameter or value",
+            Place::Rule(_) => "attribute, argument or value",
+            Place::Property(vocabulary) => {
+                known.extend(vocabulary.rules.iter().map(|rule| rule.name.text.as_str()));
+                "rule, object or value"
+            }
+        };
+        let problem = self.schema.unknown(kind, name, known);
+        match self.schema.entities.iter().find(|entity| entity.attributes.contains_key(&name.text)) {
+            Some(owner) if self.graph().is_some() => {
+                problem.help(format!("say of which `{}`, as in `object.{}`", owner.name.text, name.text))
+            }
+            _ => problem,
+        }
+    }
+
+    /// The attribute that `a`, `object.a` or `object.a[i]` is; nothing for any other term.
+    pub fn slot(&mut self, term: &Term, bound: &Bindings) -> Fallible<Option<Slot>> {
+        let (base, indices) = split_indices(term);
+        let ((entity, object), name) = match (&base.kind, self.receiver.clone()) {
+            (TermKind::Name(name), Some(own)) if self.is_own_attribute(name) => (own, name),
+            (TermKind::Field(owner, name), _) => (self.owner(owner, term, bound)?, name),
+            _ => return Ok(None),
+        };
+        let attribute = self.schema.attribute(entity, name)?;
+        let declared = &self.schema.entities[entity].attributes[attribute];
+        if declared.dimensions.len() != indices.len() {
+            let written = format!("{}{}", name.text, "[...]".repeat(declared.dimensions.len()));
+            let problem = Diagnostic::error("type", format!("`{}` has the wrong number of indices", term.text()));
+            return Err(problem.at(term.span).help(format!("write `{written}`")));
+        }
+        let indices = indices.iter().map(|index| self.typed(index, Sort::Int, bound)).collect::<Fallible<_>>()?;
+        Ok(Some(Slot { entity, attribute, object, indices }))
+    }
+
+    fn owner(&mut self, owner: &Term, whole: &Term, bound: &Bindings) -> Fallible<(usize, Expr)> {
+        if matches!(self.place, Place::Rule(_)) && owner.as_name().is_none_or(|name| name.text != "self") {
+            let problem = Diagnostic::error("foreign", "a rule touches only the attributes of its own object");
+            return Err(problem.at(whole.span).help(format!("send a message to `{}` instead", owner.text())));
+        }
+        self.object(owner, bound)
+    }
+
+    fn read(&self, slot: Slot, term: &Term) -> Fallible<Value> {
+        let field = &self.schema.entities[slot.entity].attributes[slot.attribute];
+        let storage = match self.place {
+            Place::Rule(storage) | Place::Property(&Vocabulary { storage, .. }) => storage,
+            Place::Init(graph) => {
+                let cell = graph.cell(&slot, field, term, self.system)?;
+                return Ok(Value { expr: self.system.constant(field.ty, graph.get(&slot, cell)), sort: field.sort });
+            }
+            Place::Declaration => return Err(Diagnostic::error("type", "a constant is needed here").at(term.span)),
+        };
+        let variable = storage.entities[slot.entity].attributes[slot.attribute];
+        Ok(Value { expr: Expr::read(variable, [slot.object].into_iter().chain(slot.indices)), sort: field.sort })
+    }
+
+    /// `proc[3]`, as `init` named it.
+    fn indexed_binding(&mut self, term: &Term, bound: &Bindings) -> Fallible<Value> {
+        let (base, indices) = split_indices(term);
+        let not_an_array = || Diagnostic::error("type", format!("`{}` is not an array", base.text())).at(base.span);
+        let name = base.as_name().ok_or_else(not_an_array)?;
+        let Some(graph) = self.graph().filter(|graph| graph.names().any(|known| known == name.text)) else {
+            return Err(self.variable(name).map_or_else(|| self.unknown(name), |_| not_an_array()));
+        };
+        let indices = indices.iter().map(|index| crate::property::constant(self, index, bound));
+        let key = binding_key(&name.text, &indices.collect::<Fallible<Vec<i64>>>()?);
+        graph.binding(name, &key).unwrap_or_else(|| {
+            let whole = Name { text: key, span: term.span, literal: true };
+            let problem = self.schema.unknown("object", &whole, [""; 0]).help(graph.describe_family(&name.text));
+            Err(problem)
+        })
+    }
+}
+
+/// The value of an expression over constants.
+pub fn known_now(expr: &Expr, term: &Term) -> Fallible<i64> {
+    let problem = match expr.as_constant() {
+        Some(value) if Range::MACHINE.contains(value) => return Ok(value),
+        _ if expr.contains(&|part| *part == Expr::Int(0)) => "divides by zero",
+        _ => "does not fit in 32 bits",
+    };
+    Err(Diagnostic::error("range", format!("`{}` {problem}", term.text())).at(term.span))
+}
+
+impl Scope for Names<'_> {
+    fn system(&mut self) -> &mut System {
+        self.system
+    }
+
+    fn operand(&mut self, term: &Term, bound: &Bindings) -> Fallible<Value> {
+        let is_local = term.as_name().is_some_and(|name| self.local(name).is_some());
+        if !is_local && let Some(slot) = self.slot(term, bound)? {
+            return self.read(slot, term);
+        }
+        match (&term.kind, self.place) {
+            (TermKind::Name(name), _) => self.name(name, term, bound),
+            (TermKind::Index(_), _) => self.indexed_binding(term, bound),
+            (TermKind::Call(name, arguments), Place::Property(vocabulary)) => {
+                self.atom(vocabulary, name, arguments, bound)
+            }
+            (TermKind::Call(..), _) => Err(Diagnostic::error("type", "`new` cannot stand here")
+                .at(term.span)
+                .help("create the object in a statement of its own, as in `let x = new ...;`")),
+            _ => Err(Diagnostic::error("type", format!("`{}` means nothing in a graph grammar", term.text())).at(term.span)),
+        }
+    }
+
+    fn equality(&mut self, left: &Term, right: &Term, bound: &Bindings) -> Option<Fallible<Expr>> {
+        let (named, other) = [(right, left), (left, right)]
+            .into_iter()
+            .find(|(named, other)| !self.enum_values(named, bound).is_empty() && self.enum_values(other, bound).is_empty())?;
+        Some(value(self, other, bound).and_then(|other| Ok(other.expr.equals(self.typed(named, other.sort, bound)?))))
+    }
+
+    fn members(&mut self, variable: &Name, domain: Option<&Name>, _body: &Term) -> Fallible<Vec<Member>> {
+        self.domain(variable, domain)
+    }
+}

@@ -1,0 +1,72 @@
+//! The grammar as a whole: what `inspect` lists, what looks like a slip, and who sends what to whom.
+
+use itertools::Itertools;
+
+use super::Model;
+use crate::frontend::Reader;
+use crate::ir::{Stmt, StmtKind, System};
+use crate::source::Diagnostic;
+
+impl Model {
+    pub fn describe(&self, system: &System, reader: &mut Reader) {
+        reader.summarise("objects", self.created.len());
+        let entities = self.schema.entities.iter().zip(&self.storage.entities).enumerate();
+        for (index, (entity, objects)) in entities {
+            let names = (1..=objects.initial).map(|slot| self.name(system, (index, slot)));
+            let rules = self.rules.iter().filter(|rule| rule.entity == index).map(|rule| &rule.name.text);
+            let lists = [
+                ("objects at the start", names.collect_vec().join(", ")),
+                ("attributes", entity.attributes.keys().join(", ")),
+                ("messages", entity.messages.keys().join(", ")),
+                ("rules", rules.collect_vec().iter().join(", ")),
+            ];
+            let lines = lists.iter().filter(|list| !list.1.is_empty()).map(|(title, list)| format!("{title}: {list}"));
+            reader.section(format!("Entity {}", entity.name.text), lines.collect());
+        }
+    }
+
+    pub fn slips(&self, system: &System) -> Vec<Diagnostic> {
+        let mut slips = Vec::new();
+        if self.storage.overflows_at_start.is_some() {
+            return slips;
+        }
+        for rule in self.rules.iter().filter(|rule| system[rule.action].instances.is_empty()) {
+            let message = &self.schema.entities[rule.entity].messages[rule.message].name.text;
+            let is_sent = self.storage.entities[rule.entity].mailboxes[rule.message].pending.keys(system).next().is_some();
+            let why = if is_sent { "its guard never holds".into() } else { format!("`{message}` is never sent") };
+            let warning = Diagnostic::warning("dead-rule", format!("`{}` can never be applied: {why}", rule.name.text));
+            slips.push(warning.at(rule.name.span));
+        }
+        for (index, entity) in self.schema.entities.iter().enumerate() {
+            for (at, message) in entity.messages.values().enumerate() {
+                if self.rules.iter().all(|rule| (rule.entity, rule.message) != (index, at)) {
+                    let name = &message.name.text;
+                    let warning = Diagnostic::warning("unread-message", format!("no rule takes `{name}`"));
+                    slips.push(warning.at(message.name.span).help(format!("once sent, it waits for ever; add a rule `on {name}`")));
+                }
+            }
+        }
+        slips
+    }
+
+    /// An entity is a box of its rules, and an arrow leads from a rule to those that take what it sends.
+    pub fn dot(&self, system: &System, marked: &[String]) -> String {
+        let mut lines = vec!["digraph grammar {".to_owned(), "  node [shape=box, style=rounded];".into()];
+        for (index, entity) in self.schema.entities.iter().enumerate() {
+            lines.push(format!("  subgraph cluster_{index} {{\n    label=\"{}\";", entity.name.text));
+            for rule in self.rules.iter().filter(|rule| rule.entity == index) {
+                let mark = if marked.contains(&rule.name.text) { " [color=red, penwidth=2]" } else { "" };
+                lines.push(format!("    \"{}\"{mark};", rule.name.text));
+            }
+            lines.push("  }".into());
+        }
+        for (sender, taker) in self.rules.iter().cartesian_product(&self.rules) {
+            let sent = self.storage.entities[taker.entity].mailboxes[taker.message].sent;
+            if Stmt::any_in(&system[sender.action].effect, |kind| matches!(kind, StmtKind::Note(note, _) if *note == sent)) {
+                let message = &self.schema.entities[taker.entity].messages[taker.message].name.text;
+                lines.push(format!("  \"{}\" -> \"{}\" [label=\"{message}\"];", sender.name.text, taker.name.text));
+            }
+        }
+        lines.join("\n") + "\n}\n"
+    }
+}
