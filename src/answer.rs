@@ -38,11 +38,13 @@ pub struct Answer {
     pub explanation: Vec<String>,
     /// For a cover, the targets that cannot be reached.
     pub missed: Vec<usize>,
+    /// How the verdict was reached, where a user should know.
+    pub notes: Vec<String>,
 }
 
 impl Answer {
     pub fn decided(holds: bool, trail: Option<Trail>) -> Self {
-        Self { verdict: Ok(holds), trail, explanation: Vec::new(), missed: Vec::new() }
+        Self { verdict: Ok(holds), trail, explanation: Vec::new(), missed: Vec::new(), notes: Vec::new() }
     }
 
     pub fn undecided(why: Undecided) -> Self {

@@ -1,4 +1,26 @@
+//! Model-checks designs in their own notation, and gives every counter-example back in that notation's terms.
+//!
+//! Describe the files with an [`Input`], load a [`Model`], and [check](Model::check), [explore](Model::explore) or
+//! [translate](Model::translate) it.
+//!
+//! ```
+//! use tracelift::{Input, Model, Options, Verdict};
+//!
+//! let input = Input::new(["fixtures/obgg/two_locks.obgg"]);
+//! let report = Model::load(&input)?.check(&Options::default())?;
+//!
+//! let deadlock = report.results.iter().find(|result| result.name == "no_deadlock").unwrap();
+//! assert_eq!(deadlock.verdict, Verdict::Violated);
+//! for step in &deadlock.trace.as_ref().unwrap().steps {
+//!     println!("line {}: {}", step.source.line, step.event);
+//! }
+//! # Ok::<(), tracelift::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
 mod answer;
+mod check;
 mod checker;
 mod engine;
 mod frontend;
@@ -6,7 +28,27 @@ mod graph;
 mod ir;
 mod lift;
 mod limits;
+mod load;
+mod model;
 mod passes;
 mod property;
 mod replay;
+mod report;
+mod results;
 mod source;
+
+pub use check::Options;
+pub use frontend::{FormalismOption, Section};
+pub use load::{Input, formalism_options, formalisms, init, inspect};
+pub use model::{Model, doctor, engines};
+pub use report::TextStyle;
+pub use results::{
+    Abstraction, Change, CheckerStatus, Detail, Diagnostic, Error, Exploration, Inspection, Message, PropertyResult,
+    Related, Report, Status, Step, Trace, TraceKind, Verdict,
+};
+pub use source::{Location, Severity};
+
+/// Runs on a stack that is deep enough for any input within the limits, whatever thread the caller is on.
+fn on_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work)
+}

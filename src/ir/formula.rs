@@ -17,6 +17,8 @@ pub struct Property {
     pub goal: Goal,
     /// A violation is a warning, and the property is not listed among the results.
     pub advisory: bool,
+    /// If every witness rests on an abstraction, that is a warning and the property still holds.
+    pub tolerates_assumptions: bool,
     /// If this holds too, the property holds only because its premise is never true.
     pub vacuous_if: Option<Goal>,
     /// True where the property divides by zero or indexes out of range. Filled in by `finish`.
@@ -48,7 +50,7 @@ pub struct Target {
 impl Property {
     pub fn new(name: impl Into<String>, text: impl Into<String>, origin: Span, goal: Goal) -> Self {
         let (name, text) = (name.into(), text.into());
-        Self { name, text, origin, goal, advisory: false, vacuous_if: None, undefined: Expr::FALSE }
+        Self { name, text, origin, goal, advisory: false, tolerates_assumptions: false, vacuous_if: None, undefined: Expr::FALSE }
     }
 
     pub fn advisory(self) -> Self {

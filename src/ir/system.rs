@@ -198,6 +198,8 @@ pub struct System {
     pub bounds: Vec<Bound>,
     pub flags: Vec<String>,
     pub notes: Vec<String>,
+    /// A step that passes one of these notes rests on an abstraction, so it may be impossible in the design.
+    pub assumed_notes: Vec<NoteId>,
     pub multisets: Vec<Multiset>,
     /// A run that ends is `final` if this holds there, and a `deadlock` otherwise.
     pub ends_properly: Expr,
@@ -226,6 +228,7 @@ impl System {
             bounds: Vec::new(),
             flags: Vec::new(),
             notes: Vec::new(),
+            assumed_notes: Vec::new(),
             multisets: Vec::new(),
             ends_properly: Expr::TRUE,
             fairness: Vec::new(),

@@ -1,5 +1,9 @@
 //! A run in the source's own terms. Front ends write stories; reports draw them and know no formalism.
 
+mod trace;
+
+pub use trace::trace;
+
 use crate::source::Span;
 
 #[derive(Clone, Debug, Default)]

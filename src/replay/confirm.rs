@@ -61,6 +61,13 @@ pub fn confirm(system: &System, goal: &Goal, trail: &Trail) -> Result<Run, Rejec
     if confirmed { Ok(replay.run) } else { Err(Rejection::Inconclusive(Box::new(replay.run))) }
 }
 
+/// The trail up to a step that faults or reaches a bound.
+pub fn confirm_stop(system: &System, trail: &Trail) -> Result<Run, Rejection> {
+    let mut replay = Replay { interpreter: Interpreter(system), run: follow(system, trail)? };
+    let confirmed = replay.end_with(|attempt| matches!(attempt.outcome, Outcome::Stopped(..)), None)?;
+    if confirmed { Ok(replay.run) } else { Err(Rejection::Inconclusive(Box::new(replay.run))) }
+}
+
 impl Run {
     fn push(&mut self, call: Move, attempt: Attempt) {
         if let Outcome::Stopped(origin, stop) = attempt.outcome {

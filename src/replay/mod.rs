@@ -2,8 +2,10 @@
 
 mod confirm;
 mod lasso;
+mod shorten;
 
-pub use confirm::{Rejection, confirm, follow};
+pub use confirm::{Rejection, confirm, confirm_stop, follow};
+pub use shorten::shorten;
 
 use crate::ir::{Move, Record, State, Stop};
 use crate::source::Span;

@@ -94,7 +94,9 @@ impl Names<'_> {
     pub fn domain(&mut self, variable: &Name, domain: Option<&Name>) -> Fallible<Vec<Member>> {
         let (Place::Property(vocabulary), Some(domain)) = (self.place, domain) else {
             let help = format!("write `{0} in LOW..HIGH` or `{0}: Entity`", variable.text);
-            return Err(Diagnostic::error("type", format!("`{}` needs a range", variable.text)).at(variable.span).help(help));
+            return Err(Diagnostic::error("type", format!("`{}` needs a range", variable.text))
+                .at(variable.span)
+                .help(help));
         };
         let member = |ty, value, live| Member { value: Value::named(ty, Expr::Symbol(ty, value)), live };
         if let Some(&ty) = self.schema.enumerations.get(&domain.text) {
@@ -113,7 +115,10 @@ impl Names<'_> {
             match &term.kind {
                 TermKind::Quantified(binder, _)
                     if let Domain::Named(domain) = &binder.domain
-                        && self.schema.entity_named(domain).is_ok_and(|entity| storage.entities[entity].pool.is_some()) =>
+                        && self
+                            .schema
+                            .entity_named(domain)
+                            .is_ok_and(|entity| storage.entities[entity].pool.is_some()) =>
                 {
                     let message = format!("this covers only the `{}` objects that exist at the start", domain.text);
                     let outer = if binder.quantifier == Quantifier::Forall { "[] (forall" } else { "<> (exists" };

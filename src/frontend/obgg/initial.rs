@@ -183,7 +183,9 @@ impl Runner<'_> {
 
     fn value_for(&mut self, field: &Field, term: &Term) -> Fallible<i64> {
         match Creation::of(term) {
-            Some(creation) => known_now(&self.create(&creation, term.span)?.expect(field.sort, term, self.system)?, term),
+            Some(creation) => {
+                known_now(&self.create(&creation, term.span)?.expect(field.sort, term, self.system)?, term)
+            }
             None => self.names().constant_for(field, term),
         }
     }

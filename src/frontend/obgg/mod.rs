@@ -113,7 +113,9 @@ fn buffer_size(grammar: &Grammar, schema: &mut Schema, reader: &mut Reader) -> i
         Some(&size) if BUFFER_SIZES.contains(&size) => return size,
         Some(size) => {
             let help = format!("give a value from {} to {}", BUFFER_SIZES.start(), BUFFER_SIZES.end());
-            reader.report(Diagnostic::error("setting", format!("`{BUFFER}` cannot be {size}")).at(declared.span).help(help));
+            reader.report(
+                Diagnostic::error("setting", format!("`{BUFFER}` cannot be {size}")).at(declared.span).help(help),
+            );
         }
         None => {}
     }

@@ -59,7 +59,10 @@ impl<'a> Names<'a> {
             return Ok(constant);
         }
         let problem = Diagnostic::error("range", format!("{} {constant}", field.out_of_range(self.system)));
-        Err(problem.at(term.span).related(field.name.span, "declared here").help("widen the range, or change the value"))
+        Err(problem
+            .at(term.span)
+            .related(field.name.span, "declared here")
+            .help("widen the range, or change the value"))
     }
 
     /// The entity and the reference that a term stands for.
@@ -113,8 +116,9 @@ impl<'a> Names<'a> {
 
     /// The values of enumerations that a term may name.
     fn enum_values(&self, term: &Term, bound: &Bindings) -> Vec<Value> {
-        let is_hidden =
-            |name: &Name| bound.get(&name.text).is_some() || self.is_own_attribute(name) || self.variable(name).is_some();
+        let is_hidden = |name: &Name| {
+            bound.get(&name.text).is_some() || self.is_own_attribute(name) || self.variable(name).is_some()
+        };
         let Some(name) = term.as_name().filter(|name| !is_hidden(name)) else { return Vec::new() };
         let value_in = |&ty: &TypeId| {
             let at = self.system[ty].symbols.iter().position(|symbol| *symbol == name.text)?;
@@ -253,14 +257,17 @@ impl Scope for Names<'_> {
             (TermKind::Call(..), _) => Err(Diagnostic::error("type", "`new` cannot stand here")
                 .at(term.span)
                 .help("create the object in a statement of its own, as in `let x = new ...;`")),
-            _ => Err(Diagnostic::error("type", format!("`{}` means nothing in a graph grammar", term.text())).at(term.span)),
+            _ => {
+                Err(Diagnostic::error("type", format!("`{}` means nothing in a graph grammar", term.text()))
+                    .at(term.span))
+            }
         }
     }
 
     fn equality(&mut self, left: &Term, right: &Term, bound: &Bindings) -> Option<Fallible<Expr>> {
-        let (named, other) = [(right, left), (left, right)]
-            .into_iter()
-            .find(|(named, other)| !self.enum_values(named, bound).is_empty() && self.enum_values(other, bound).is_empty())?;
+        let (named, other) = [(right, left), (left, right)].into_iter().find(|(named, other)| {
+            !self.enum_values(named, bound).is_empty() && self.enum_values(other, bound).is_empty()
+        })?;
         Some(value(self, other, bound).and_then(|other| Ok(other.expr.equals(self.typed(named, other.sort, bound)?))))
     }
 

@@ -32,7 +32,8 @@ impl Model {
         }
         for rule in self.rules.iter().filter(|rule| system[rule.action].instances.is_empty()) {
             let message = &self.schema.entities[rule.entity].messages[rule.message].name.text;
-            let is_sent = self.storage.entities[rule.entity].mailboxes[rule.message].pending.keys(system).next().is_some();
+            let is_sent =
+                self.storage.entities[rule.entity].mailboxes[rule.message].pending.keys(system).next().is_some();
             let why = if is_sent { "its guard never holds".into() } else { format!("`{message}` is never sent") };
             let warning = Diagnostic::warning("dead-rule", format!("`{}` can never be applied: {why}", rule.name.text));
             slips.push(warning.at(rule.name.span));
@@ -42,7 +43,11 @@ impl Model {
                 if self.rules.iter().all(|rule| (rule.entity, rule.message) != (index, at)) {
                     let name = &message.name.text;
                     let warning = Diagnostic::warning("unread-message", format!("no rule takes `{name}`"));
-                    slips.push(warning.at(message.name.span).help(format!("once sent, it waits for ever; add a rule `on {name}`")));
+                    slips.push(
+                        warning
+                            .at(message.name.span)
+                            .help(format!("once sent, it waits for ever; add a rule `on {name}`")),
+                    );
                 }
             }
         }
@@ -62,7 +67,10 @@ impl Model {
         }
         for (sender, taker) in self.rules.iter().cartesian_product(&self.rules) {
             let sent = self.storage.entities[taker.entity].mailboxes[taker.message].sent;
-            if Stmt::any_in(&system[sender.action].effect, |kind| matches!(kind, StmtKind::Note(note, _) if *note == sent)) {
+            if Stmt::any_in(
+                &system[sender.action].effect,
+                |kind| matches!(kind, StmtKind::Note(note, _) if *note == sent),
+            ) {
                 let message = &self.schema.entities[taker.entity].messages[taker.message].name.text;
                 lines.push(format!("  \"{}\" -> \"{}\" [label=\"{message}\"];", sender.name.text, taker.name.text));
             }

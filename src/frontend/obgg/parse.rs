@@ -149,7 +149,7 @@ impl<'a> Node<'a> {
             may_crash: self.optional(Rule::may_crash).map(|words| words.span()),
             attributes: self.each(Rule::attribute, attribute)?,
             messages: self.each(Rule::message, Self::message)?,
-            rules: self.each(Rule::rule, Self::rule)?,
+            rules: self.each(Rule::rule_declaration, Self::rule)?,
         })
     }
 

@@ -21,7 +21,13 @@ pub struct Rule {
     pub guard: Option<Term>,
 }
 
-pub fn lower(grammar: &Grammar, schema: &Schema, storage: &Storage, system: &mut System, reader: &mut Reader) -> Vec<Rule> {
+pub fn lower(
+    grammar: &Grammar,
+    schema: &Schema,
+    storage: &Storage,
+    system: &mut System,
+    reader: &mut Reader,
+) -> Vec<Rule> {
     let mut rules = Vec::new();
     for (entity, written) in grammar.entities.iter().enumerate() {
         for rule in &written.rules {
@@ -58,7 +64,8 @@ impl Lowering<'_> {
         let message = schema.message(entity, &rule.message)?;
         let declared = &schema.entities[entity].messages[message];
         declared.expect_arguments(rule.arguments.len(), &rule.message)?;
-        let (params, key) = parameters(objects.slots, rule.arguments.iter().zip(&declared.arguments), self.names.system);
+        let (params, key) =
+            parameters(objects.slots, rule.arguments.iter().zip(&declared.arguments), self.names.system);
         let arguments = itertools::izip!(&rule.arguments, &declared.arguments, &key[1..])
             .map(|(name, field, expr)| (name.text.clone(), Some(Value { expr: expr.clone(), sort: field.sort })))
             .collect_vec();
@@ -115,7 +122,8 @@ impl Lowering<'_> {
             }
             StatementKind::For { variable, range, body } => self.repeat(variable, range, body, origin, out)?,
             StatementKind::Assert(condition) => {
-                let failure = Failure::fault(FaultKind::Assertion, format!("the assertion `{}` fails", condition.text()));
+                let failure =
+                    Failure::fault(FaultKind::Assertion, format!("the assertion `{}` fails", condition.text()));
                 out.push(Stmt::check(origin, self.typed(condition, Sort::Bool)?, failure));
             }
         }
@@ -209,7 +217,14 @@ impl Lowering<'_> {
     }
 
     /// The loop runs over every value that the ends allow, and skips those that are outside them now.
-    fn repeat(&mut self, name: &Name, range: &[Term; 2], body: &[Statement], origin: Span, out: &mut Vec<Stmt>) -> Fallible<()> {
+    fn repeat(
+        &mut self,
+        name: &Name,
+        range: &[Term; 2],
+        body: &[Statement],
+        origin: Span,
+        out: &mut Vec<Stmt>,
+    ) -> Fallible<()> {
         let (first, last) = (self.typed(&range[0], Sort::Int)?, self.typed(&range[1], Sort::Int)?);
         let first = self.hold("first", Value::integer(first), origin, out).expr;
         let last = self.hold("last", Value::integer(last), origin, out).expr;

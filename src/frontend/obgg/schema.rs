@@ -133,7 +133,9 @@ impl Schema {
             let arguments = message.arguments.iter().map(|argument| self.argument(argument, system)).collect();
             if let Some(arguments) = self.keep(&message.name, arguments, reader) {
                 let (name, lossy, duplicating) = (message.name.clone(), message.lossy, message.duplicating);
-                self.entities[index].messages.insert(name.text.clone(), Message { name, arguments, lossy, duplicating });
+                self.entities[index]
+                    .messages
+                    .insert(name.text.clone(), Message { name, arguments, lossy, duplicating });
             }
         }
     }
@@ -148,7 +150,8 @@ impl Schema {
             entity.is_created_by_rules = true;
             if written.limit.is_none() {
                 let name = &entity.name.text;
-                let problem = Diagnostic::error("limit", format!("a rule creates a `{name}`, so `{name}` needs a limit"));
+                let problem =
+                    Diagnostic::error("limit", format!("a rule creates a `{name}`, so `{name}` needs a limit"));
                 let help = format!("say how many may ever exist, as in `entity {name} limit 3`");
                 reader.report(problem.at(creation.span).related(entity.name.span, "declared here").help(help));
             }
@@ -187,7 +190,8 @@ impl Schema {
         let dimensions: Vec<TypeId> =
             field.dimensions.iter().map(|range| self.range(range, system)).collect::<Fallible<_>>()?;
         if system.product_size(&dimensions) > limits::CELLS {
-            let problem = Diagnostic::error("too-large", format!("this array has more than {} elements", limits::CELLS));
+            let problem =
+                Diagnostic::error("too-large", format!("this array has more than {} elements", limits::CELLS));
             return Err(problem.at(field.name.span).help("use smaller ranges"));
         }
         let mut declared = Field { name: field.name.clone(), ty, sort, dimensions, initial: system[ty].low };
@@ -209,7 +213,9 @@ impl Schema {
         let entities = self.entities.iter().map(|entity| (&entity.name.text, entity.reference));
         let types = self.enumerations.iter().map(|(name, &ty)| (name, ty)).chain(entities);
         types.clone().find(|known| *known.0 == name.text).map(|known| known.1).ok_or_else(|| match &*name.text {
-            "int" | "integer" | "nat" | "byte" => self.unknown("type", name, [""; 0]).help("give a range, as in `0..9`"),
+            "int" | "integer" | "nat" | "byte" => {
+                self.unknown("type", name, [""; 0]).help("give a range, as in `0..9`")
+            }
             _ => self.unknown("type", name, types.map(|known| known.0.as_str()).chain(["bool"])),
         })
     }

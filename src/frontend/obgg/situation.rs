@@ -17,7 +17,11 @@ impl Model {
     pub fn label(&self, system: &System, envelope: &Envelope) -> String {
         let message = &self.schema.entities[envelope.entity].messages[envelope.message];
         let values = message.arguments.iter().zip(&envelope.key[1..]);
-        format!("{}({})", message.name.text, values.map(|(field, &value)| system.show_value(field.ty, value)).join(", "))
+        format!(
+            "{}({})",
+            message.name.text,
+            values.map(|(field, &value)| system.show_value(field.ty, value)).join(", ")
+        )
     }
 
     pub fn has_crashed(&self, system: &System, state: &State, (entity, slot): Object) -> bool {
@@ -49,7 +53,9 @@ impl Model {
     fn attribute(&self, system: &System, state: &State, (entity, slot): Object, attribute: usize) -> String {
         let field = &self.schema.entities[entity].attributes[attribute];
         let variable = self.storage.entities[entity].attributes[attribute];
-        let element = |indices: Vec<i64>| system.show_value(field.ty, state.get(system, variable, &[vec![slot], indices].concat()));
+        let element = |indices: Vec<i64>| {
+            system.show_value(field.ty, state.get(system, variable, &[vec![slot], indices].concat()))
+        };
         let values = system.product(&field.dimensions).map(element).join(", ");
         if field.dimensions.is_empty() {
             format!("{} = {values}", field.name.text)
@@ -61,7 +67,8 @@ impl Model {
     fn object(&self, system: &System, state: &State, object: Object) -> Option<String> {
         let attributes = 0..self.storage.entities[object.0].attributes.len();
         let crashed = self.has_crashed(system, state, object).then(|| "crashed".to_owned());
-        let facts = crashed.into_iter().chain(attributes.map(|at| self.attribute(system, state, object, at))).join(", ");
+        let facts =
+            crashed.into_iter().chain(attributes.map(|at| self.attribute(system, state, object, at))).join(", ");
         (!facts.is_empty()).then(|| format!("{}: {facts}", self.name(system, object)))
     }
 
@@ -72,7 +79,10 @@ impl Model {
             names += &format!(" and {} more", absent.len() - 8);
         }
         if cast.is_empty() {
-            return self.pending(system, initial).map(|(envelope, copies)| self.waits(system, &envelope, copies)).collect();
+            return self
+                .pending(system, initial)
+                .map(|(envelope, copies)| self.waits(system, &envelope, copies))
+                .collect();
         }
         Vec::from_iter((!absent.is_empty()).then(|| format!("Not drawn, since they take no part: {names}")))
     }
@@ -92,7 +102,9 @@ impl Model {
                     lines.push(waits + ":");
                     lines.extend(self.refusals(system, state, &envelope).into_iter().map(|line| format!("  {line}")));
                 }
-                End::Loops(start) => lines.extend(self.starvation(system, run, start, &envelope).map(|why| waits + &why)),
+                End::Loops(start) => {
+                    lines.extend(self.starvation(system, run, start, &envelope).map(|why| waits + &why))
+                }
                 _ if cast.contains(&envelope.receiver()) => lines.push(waits),
                 _ => {}
             }
@@ -127,7 +139,8 @@ impl Model {
     /// How a message that the cycle never takes is passed over.
     fn starvation(&self, system: &System, run: &Run, start: usize, envelope: &Envelope) -> Option<String> {
         let cycle = &run.steps[start..];
-        let calls = self.rules_for(envelope).map(|rule| Move { action: rule.action, args: envelope.key.clone() }).collect_vec();
+        let calls =
+            self.rules_for(envelope).map(|rule| Move { action: rule.action, args: envelope.key.clone() }).collect_vec();
         if cycle.iter().any(|step| calls.contains(&step.call) || self.copies(system, &step.after, envelope) == 0) {
             return None;
         }

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::initial::Graph;
 use super::schema::{Entity, Schema};
-use crate::ir::{BOOL, Bound, BoundId, Expr, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System, TypeId, VarId, Variable};
+use crate::ir::{
+    BOOL, Bound, BoundId, Expr, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System, TypeId, VarId, Variable,
+};
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
 
@@ -133,9 +135,12 @@ impl Builder<'_> {
     /// A slot is never used twice, so one that is free already holds what a new object starts with.
     fn attribute(&self, attribute: usize, system: &mut System) -> VarId {
         let field = &self.entity.attributes[attribute];
-        let mut values = self.graph.objects[self.index].iter().flat_map(|object| object[attribute].clone()).collect_vec();
+        let mut values =
+            self.graph.objects[self.index].iter().flat_map(|object| object[attribute].clone()).collect_vec();
         values.resize(system[self.slots].size() * system.product_size(&field.dimensions), field.initial);
-        system.add_variable(self.variable(&field.name.text, &field.dimensions, field.ty, field.name.span).initially(values))
+        system.add_variable(
+            self.variable(&field.name.text, &field.dimensions, field.ty, field.name.span).initially(values),
+        )
     }
 
     fn pool(&self, most: i64, initial: usize, system: &mut System) -> Pool {
@@ -153,9 +158,11 @@ impl Builder<'_> {
         let message = &self.entity.messages[index];
         let arguments = message.arguments.iter().map(|argument| (argument.name.text.clone(), argument.ty));
         let fields = [("to".to_owned(), self.slots)].into_iter().chain(arguments).collect_vec();
-        let waiting = self.graph.messages.iter().filter(|pending| (pending.entity, pending.message) == (self.index, index));
+        let waiting =
+            self.graph.messages.iter().filter(|pending| (pending.entity, pending.message) == (self.index, index));
         let mut multiset = |name: &str, initial| {
-            let set = Multiset::new(system, &self.qualified(name), &fields, (self.room, None), initial, message.name.span);
+            let set =
+                Multiset::new(system, &self.qualified(name), &fields, (self.room, None), initial, message.name.span);
             system[set.counts].group = Some(self.entity.name.text.clone());
             set
         };
@@ -194,7 +201,9 @@ impl Objects {
     pub fn take(&self, message: usize, key: &[Expr], origin: Span) -> Vec<Stmt> {
         let Mailbox { pending, copies, .. } = &self.mailboxes[message];
         let mut block = vec![pending.add(origin, key, -1), Stmt::add(origin, self.inbox, [key[0].clone()], -1)];
-        block.extend(copies.iter().map(|copies| Stmt::when(origin, copies.holds(key), vec![copies.add(origin, key, -1)])));
+        block.extend(
+            copies.iter().map(|copies| Stmt::when(origin, copies.holds(key), vec![copies.add(origin, key, -1)])),
+        );
         block
     }
 }

@@ -96,7 +96,9 @@ impl Teller<'_> {
                 scene.event = "crashes".into();
                 scene.actor = Some(self.participant(object));
                 let discarded = model.pending(system, before).filter(|waiting| waiting.0.receiver() == object);
-                scene.details.extend(discarded.map(|(it, _)| (format!("{} is discarded", model.label(system, &it)), None)));
+                scene
+                    .details
+                    .extend(discarded.map(|(it, _)| (format!("{} is discarded", model.label(system, &it)), None)));
             }
             Some(Mishap::Overflow) | None => {}
         }

@@ -1,0 +1,75 @@
+//! `explore`: the size of the state space, from one engine or from all of them.
+
+use itertools::Itertools;
+
+use super::panel::{Choice, Panel, installed};
+use super::{Options, wording};
+use crate::answer::{CountRequest, Counts, Engine, Undecided};
+use crate::model::Model;
+use crate::replay::confirm_stop;
+use crate::results::Exploration;
+use crate::source::Fallible;
+
+/// `auto` means the built-in engine here, because no checker gives all the counts.
+pub fn explore(model: &Model, options: &Options) -> Fallible<Exploration> {
+    let (panel, system) = (Panel::new(model, options)?, &model.system);
+    let request = CountRequest { ends: model.notation.has_outcomes() };
+    let mut notes = Vec::new();
+    let (engine, mut counts) = match panel.choice {
+        Choice::Auto | Choice::Builtin => ("builtin", panel.builtin.count(system, &request, &panel.budget)),
+        Choice::Named(checker) => (checker.name(), panel.engine(checker).count(system, &request, &panel.budget)),
+        Choice::All => ("all", count_on_all(&panel, &request, &mut notes)),
+    };
+    let mut run = None;
+    if let Some(Undecided::Beyond(trail)) = &counts.incomplete {
+        match confirm_stop(system, trail) {
+            Ok(confirmed) => run = Some(confirmed),
+            Err(rejection) => {
+                let message = format!("the trail from {engine} does not replay: {rejection}");
+                counts.incomplete = Some(Undecided::Failed(message));
+            }
+        }
+    }
+    let (outcome_lines, outcomes) = model.notation.outcomes(system, &counts.ends).into_iter().unzip();
+    Ok(Exploration {
+        diagnostics: model.inspection.diagnostics.clone(),
+        engine: engine.to_owned(),
+        states: counts.states,
+        transitions: counts.transitions,
+        deadlocks: counts.deadlocks,
+        finals: counts.finals,
+        complete: counts.incomplete.is_none(),
+        reason: counts.incomplete.as_ref().map(|why| wording::why_undecided(model, why, run.as_ref())),
+        failed: matches!(counts.incomplete, Some(Undecided::Failed(_))),
+        notes,
+        outcomes,
+        outcome_lines,
+    })
+}
+
+fn count_on_all(panel: &Panel, request: &CountRequest, notes: &mut Vec<String>) -> Counts {
+    let (system, checkers) = (&panel.model.system, installed().collect_vec());
+    let own = panel.builtin.count(system, request, &panel.share(checkers.len() as u32 + 1));
+    if own.incomplete.is_some() {
+        return own;
+    }
+    let figures = |counts: &Counts| [counts.states, counts.transitions, counts.deadlocks, counts.finals];
+    for (at, &checker) in checkers.iter().enumerate() {
+        let (name, theirs) = (checker.name(), panel.engine(checker).count(system, request, &panel.share((checkers.len() - at) as u32)));
+        let pairs = figures(&own).into_iter().zip(figures(&theirs)).filter_map(|(ours, theirs)| ours.zip(theirs));
+        let mut differences = pairs.zip(["states", "transitions", "deadlocks", "finals"]).filter(|(pair, _)| pair.0 != pair.1);
+        let failure = match (theirs.incomplete, differences.next()) {
+            (Some(Undecided::Failed(why)), _) => why,
+            (Some(Undecided::Beyond(_)), _) => format!("the engines disagree: only {name} meets a fault or a bound"),
+            (None, Some(((ours, theirs), what))) => {
+                format!("the engines disagree: {ours} {what} for builtin, {theirs} for {name}")
+            }
+            (incomplete, _) => {
+                notes.push(format!("{name} {}", if incomplete.is_some() { "did not finish" } else { "counts the same" }));
+                continue;
+            }
+        };
+        return Counts { incomplete: Some(Undecided::Failed(failure)), ..own };
+    }
+    own
+}

@@ -1,0 +1,70 @@
+//! How a model is to be searched.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::{Duration, Instant};
+
+use crate::answer::{Budget, Progress};
+
+/// Start from [`Options::default`] and change fields.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// One of [`engines`](crate::engines); `auto` by default.
+    pub engine: String,
+    /// The names of the properties to check; all of them if it is empty.
+    pub only: Vec<String>,
+    /// For the whole check. What is not decided by then is unknown.
+    pub timeout: Option<Duration>,
+    /// In bytes, for one engine; by default most of what is free.
+    pub memory: Option<u64>,
+    /// For the built-in engine; all cores by default.
+    pub threads: Option<usize>,
+    /// A folder for the generated files and the checkers' raw output.
+    pub keep: Option<PathBuf>,
+    /// Whether to give a trace for what is reachable, and for what is unknown because of a fault or a bound.
+    pub witness: bool,
+    /// Set it from another thread to stop the search and every checker.
+    pub interrupted: Arc<AtomicBool>,
+    /// Is told now and then how a long search is going.
+    pub progress: Progress,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            engine: "auto".into(),
+            only: Vec::new(),
+            timeout: None,
+            memory: None,
+            threads: None,
+            keep: None,
+            witness: false,
+            interrupted: Arc::default(),
+            progress: Arc::new(|_| {}),
+        }
+    }
+}
+
+impl Options {
+    /// The clock starts now.
+    pub(crate) fn budget(&self) -> Budget {
+        Budget {
+            deadline: self.timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout))),
+            memory: self.memory.unwrap_or_else(|| free_memory() / 5 * 4),
+            states: usize::MAX,
+            keep: self.keep.clone(),
+            interrupted: Arc::clone(&self.interrupted),
+            progress: Arc::clone(&self.progress),
+        }
+    }
+}
+
+/// What can be used before the machine swaps or the container is killed.
+fn free_memory() -> u64 {
+    let mut machine = sysinfo::System::new();
+    machine.refresh_memory();
+    let in_container = machine.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
+    machine.available_memory().min(in_container.unwrap_or(u64::MAX))
+}

@@ -1,0 +1,61 @@
+//! An engine's answer after the reference interpreter has judged its trail.
+
+use crate::answer::{Answer, Undecided};
+use crate::ir::{Goal, System};
+use crate::replay::{Run, confirm, confirm_stop};
+
+#[derive(Clone, Debug)]
+pub struct Ruling {
+    pub engine: &'static str,
+    pub verdict: Result<bool, Undecided>,
+    /// The counter-example, the witness, or the run to a fault or a bound.
+    pub run: Option<Run>,
+    /// As in [`Answer`].
+    pub explanation: Vec<String>,
+    pub missed: Vec<usize>,
+    pub notes: Vec<String>,
+}
+
+impl Ruling {
+    /// A verdict that rests on a run stands only if that run replays.
+    pub fn of(system: &System, goal: &Goal, engine: &'static str, answer: Answer) -> Self {
+        let Answer { verdict, trail, explanation, missed, notes } = answer;
+        let replayed = match (&verdict, &trail, goal) {
+            (Err(Undecided::Beyond(trail)), ..) => Some(confirm_stop(system, trail)),
+            (Err(_), ..) | (_, _, Goal::Cover(_)) | (_, None, Goal::Ctl(_)) => None,
+            (Ok(_), Some(trail), Goal::Ctl(_)) => Some(confirm(system, goal, trail)),
+            (Ok(holds), ..) if *holds != matches!(goal, Goal::Reachable(_)) => None,
+            (Ok(_), Some(trail), _) => Some(confirm(system, goal, trail)),
+            (Ok(_), None, _) => return Self::failed(engine, format!("{engine} claims a run, but gave none")),
+        };
+        match replayed.transpose() {
+            Ok(run) => Self { engine, verdict, run, explanation, missed, notes },
+            Err(rejection) => Self::failed(engine, format!("the trail from {engine} does not replay: {rejection}")),
+        }
+    }
+
+    pub fn undecided(engine: &'static str, why: Undecided) -> Self {
+        Self { engine, verdict: Err(why), run: None, explanation: Vec::new(), missed: Vec::new(), notes: Vec::new() }
+    }
+
+    pub fn failed(engine: &'static str, message: String) -> Self {
+        Self::undecided(engine, Undecided::Failed(message))
+    }
+
+    pub fn disagreement(engine: &'static str, holds: &Self, violated: &Self) -> Self {
+        let (yes, no) = (holds.engine, violated.engine);
+        Self::failed(engine, format!("the engines disagree: it holds for {yes}, and is violated for {no}"))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.verdict, Err(Undecided::Failed(_)))
+    }
+
+    /// Whether another engine might do better. None can see past a fault or a bound.
+    pub fn gave_up(&self) -> Option<&str> {
+        match &self.verdict {
+            Err(Undecided::Limit(why) | Undecided::Unsupported(why) | Undecided::Failed(why)) => Some(why),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Rulings as results, in the user's words.
+
+use itertools::Itertools;
+
+use super::ruling::Ruling;
+use crate::answer::{Undecided, describe_stop};
+use crate::ir::{Goal, Property, Stop};
+use crate::lift::trace;
+use crate::model::Model;
+use crate::replay::{End, Run};
+use crate::results::{self, PropertyResult, Report, TraceKind, Verdict};
+use crate::source::Diagnostic;
+
+pub fn report(model: &Model, results: Vec<PropertyResult>, warnings: &[Diagnostic]) -> Report {
+    let read = &model.inspection;
+    let warnings = warnings.iter().unique_by(|warning| (warning.span, &warning.message));
+    let warnings = warnings.map(|warning| results::Diagnostic::located(warning, &model.sources));
+    Report {
+        model: model.system.name.clone(),
+        parameters: read.parameters.clone(),
+        diagnostics: read.diagnostics.iter().cloned().chain(warnings).collect(),
+        results,
+        assumptions: read.assumptions.clone(),
+        bounds: read.bounds.clone(),
+        abstractions: read.abstractions.clone(),
+    }
+}
+
+pub fn result(model: &Model, property: &Property, ruling: Ruling, witness: bool) -> PropertyResult {
+    let (verdict, kind) = match ruling.verdict {
+        Ok(true) => (Verdict::Holds, TraceKind::Witness),
+        Ok(false) => (Verdict::Violated, TraceKind::CounterExample),
+        Err(_) => (Verdict::Unknown, TraceKind::Obstacle),
+    };
+    let reason = match (&ruling.verdict, &property.goal) {
+        (Err(why), _) => Some(why_undecided(model, why, ruling.run.as_ref())),
+        (Ok(false), Goal::Reachable(_)) => Some("no run gets there".into()),
+        (Ok(false), Goal::Cover(targets)) => Some(ruling.missed.iter().map(|&at| &targets[at].missed).join("; ")),
+        (Ok(false), _) if ruling.run.is_none() => Some(format!("{} gives no run that shows it", ruling.engine)),
+        _ => None,
+    };
+    let failed = ruling.has_failed();
+    let run = ruling.run.filter(|_| witness || verdict == Verdict::Violated);
+    PropertyResult {
+        name: property.name.clone(),
+        text: property.text.clone(),
+        source: model.sources.locate(property.origin),
+        verdict,
+        engine: ruling.engine.to_owned(),
+        reason,
+        failed,
+        notes: ruling.notes,
+        trace: run.map(|run| trace(model, property, kind, run, &ruling.explanation)),
+    }
+}
+
+/// `run` leads to the fault or the bound, if that is the cause.
+pub fn why_undecided(model: &Model, why: &Undecided, run: Option<&Run>) -> String {
+    match (why, run.map(|run| &run.end)) {
+        (Undecided::Beyond(_), Some(End::Stopped(origin, stop))) => {
+            let (place, what) = (model.sources.locate(*origin).brief(), describe_stop(&model.system, stop));
+            match stop {
+                Stop::Fault(..) => format!("nothing is known beyond a step that faults at {place}: {what}"),
+                Stop::Bound(_) => format!("a bound was reached at {place}: {what}"),
+            }
+        }
+        (Undecided::Beyond(_), _) => "a step faults or reaches a bound".into(),
+        (Undecided::Limit(why) | Undecided::Unsupported(why) | Undecided::Failed(why), _) => why.clone(),
+        (Undecided::Interrupted, _) => "the search was interrupted".into(),
+    }
+}
+
+/// The warnings that a violated advisory property stands for.
+pub fn advice(property: &Property, ruling: &Ruling) -> Vec<Diagnostic> {
+    match (&ruling.verdict, &property.goal) {
+        (Ok(false), Goal::Cover(targets)) => {
+            let missed = ruling.missed.iter().map(|&at| &targets[at]);
+            missed.map(|target| Diagnostic::warning("unreachable", &target.missed).at(target.origin)).collect()
+        }
+        (Ok(false), _) => {
+            let message = format!("`{}` does not hold: {}", property.name, property.text);
+            vec![Diagnostic::warning("advice", message).at(property.origin)]
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,252 @@
+//! The command line.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand, ValueEnum};
+use tracelift::{Input, Options};
+
+const EXAMPLES: &str = "\
+Examples:
+  tracelift check design.obgg
+  tracelift check process.bpel --ltl '[] (order -> <> ship)' --report report.html
+  tracelift explore net.pnml --engine builtin
+  tracelift translate design.obgg --to promela -o design.pml
+  tracelift lift design.obgg --trail design.pml.trail
+
+Exit codes:
+  0 everything holds   1 a property is violated   2 bad usage or input
+  3 something is unknown or incomplete   4 a checker failed or engines disagree";
+
+/// Model-checks a design in its own notation, and shows counter-examples in that notation's terms
+#[derive(Parser)]
+#[command(name = "tracelift", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Task,
+    /// How to write the results
+    #[arg(long, global = true, value_enum, default_value = "text")]
+    pub format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Decide the standard properties and your own, and show counter-examples
+    #[command(after_help = "Examples:\n  tracelift check design.obgg --set N=3 --only served\n  \
+        tracelift check net.pnml --invariant 'buffer <= 2' --engine all")]
+    Check(Check),
+    /// Write the model for a checker, or as a drawing
+    #[command(after_help = "Examples:\n  tracelift translate design.obgg --to smv -o design.smv\n  \
+        tracelift translate site.wag --to dot --mark private_needs_login")]
+    Translate(Translate),
+    /// Show a trail from a checker that you ran by hand
+    #[command(after_help = "Example:\n  tracelift lift design.obgg --trail design.pml.trail")]
+    Lift(Lift),
+    /// Count the states and transitions
+    #[command(after_help = "Example:\n  tracelift explore design.obgg --set N=4")]
+    Explore(Explore),
+    /// Show what was read, what was abstracted, and every error and warning
+    #[command(after_help = "Example:\n  tracelift inspect schema.sql")]
+    Inspect(Source),
+    /// Write a first tracelift.toml for a project folder
+    Init {
+        /// The project
+        folder: PathBuf,
+    },
+    /// Show which checkers were found, and how to get the others
+    Doctor,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub search: Search,
+    #[command(flatten)]
+    pub shown: Shown,
+}
+
+#[derive(Args)]
+pub struct Translate {
+    #[command(flatten)]
+    pub source: Source,
+    /// promela, smv, maria, ir, dot or wag
+    #[arg(long, value_name = "FORMAT")]
+    pub to: String,
+    /// Write to this file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// In a drawing, mark the counter-example or witness of this property
+    #[arg(long, value_name = "PROPERTY")]
+    pub mark: Option<String>,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Lift {
+    #[command(flatten)]
+    pub source: Source,
+    /// SPIN's trail file, or the saved output of SPIN, NuSMV or MARIA
+    #[arg(long, value_name = "FILE")]
+    pub trail: PathBuf,
+    #[command(flatten)]
+    pub shown: Shown,
+}
+
+#[derive(Args)]
+pub struct Explore {
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Model")]
+pub struct Source {
+    /// The model's files, folder or archive
+    #[arg(required = true, value_name = "INPUT")]
+    pub inputs: Vec<PathBuf>,
+    /// Read the input as this formalism
+    #[arg(long, value_name = "FORMALISM", ignore_case = true,
+        value_parser = PossibleValuesParser::new(tracelift::formalisms().map(|formalism| formalism.0)))]
+    from: Option<String>,
+    /// Override a parameter of the model
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub set: Vec<String>,
+    /// Use this file in place of the tracelift.toml beside the model
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Add the properties of a file
+    #[arg(short, long, value_name = "FILE")]
+    properties: Vec<PathBuf>,
+    /// Add a condition that must hold in every state
+    #[arg(long, value_name = "CONDITION", allow_hyphen_values = true)]
+    invariant: Vec<String>,
+    /// Add an LTL property
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    ltl: Vec<String>,
+    /// Add a CTL property
+    #[arg(long, value_name = "FORMULA", allow_hyphen_values = true)]
+    ctl: Vec<String>,
+    #[command(flatten)]
+    own: FormalismOptions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Search")]
+pub struct Search {
+    /// Who searches; auto takes an installed checker that suits each property
+    #[arg(long, env = "TRACELIFT_ENGINE", default_value = "auto", ignore_case = true,
+        value_parser = PossibleValuesParser::new(tracelift::engines()))]
+    engine: String,
+    /// Give up after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Give up past this size, such as 2GB [default: most of what is free]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<ByteSize>,
+    /// For the built-in engine [default: all cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    threads: Option<u16>,
+    /// Keep the generated files and the checkers' raw output here
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Results")]
+pub struct Shown {
+    /// Only these properties
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Also show a run to what is reachable, or to the fault or bound that leaves a verdict unknown
+    #[arg(long)]
+    pub witness: bool,
+    /// Show every statement of a step, with its line and values
+    #[arg(long)]
+    pub statements: bool,
+    /// Write the first trace to a file: java
+    #[arg(long, value_name = "FORMAT=FILE", value_parser = format_and_file)]
+    pub export_trace: Vec<(String, PathBuf)>,
+}
+
+/// The options that front ends declare, by name and value.
+struct FormalismOptions(Vec<(&'static str, String)>);
+
+impl Args for FormalismOptions {
+    fn augment_args(command: Command) -> Command {
+        command.args(tracelift::formalism_options().map(|option| {
+            Arg::new(option.name).long(option.name).value_name(option.value).help(option.help).action(ArgAction::Append)
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for FormalismOptions {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let values = tracelift::formalism_options().flat_map(|option| {
+            matches.get_many::<String>(option.name).into_iter().flatten().map(move |value| (option.name, value.clone()))
+        });
+        Ok(Self(values.collect()))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|parsed| *self = parsed)
+    }
+}
+
+impl Source {
+    pub fn input(&self) -> Input {
+        let input = self.from.iter().fold(Input::new(&self.inputs), Input::formalism);
+        let input = self.config.iter().fold(input, Input::config);
+        let input = self.set.iter().fold(input, Input::set);
+        let input = self.properties.iter().fold(input, Input::properties);
+        let input = self.invariant.iter().fold(input, Input::invariant);
+        let input = self.ltl.iter().fold(input, Input::ltl);
+        let input = self.ctl.iter().fold(input, Input::ctl);
+        self.own.0.iter().fold(input, |input, (name, value)| input.option(*name, value))
+    }
+}
+
+impl Search {
+    pub fn configure(&self, mut options: Options) -> Options {
+        options.engine = self.engine.to_lowercase();
+        options.timeout = self.timeout;
+        options.memory = self.memory.map(|size| size.0);
+        options.threads = self.threads.map(usize::from);
+        options.keep.clone_from(&self.keep);
+        options
+    }
+}
+
+impl Shown {
+    pub fn configure(&self, mut options: Options) -> Options {
+        options.only.clone_from(&self.only);
+        options.witness = self.witness;
+        options
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above zero")
+}
+
+fn format_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let parts = text.split_once('=').filter(|(format, file)| !format.is_empty() && !file.is_empty());
+    parts.map(|(format, file)| (format.to_lowercase(), file.into())).ok_or("write FORMAT=FILE")
+}

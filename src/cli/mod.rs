@@ -1,0 +1,46 @@
+//! Reads the command line, runs one command, and gives its exit code.
+
+mod arguments;
+mod commands;
+mod console;
+mod files;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+
+use clap::Parser;
+use itertools::Itertools;
+use tracelift::{Diagnostic, Error, Status};
+
+use arguments::{Arguments, Format};
+use console::Console;
+
+pub fn run() -> ExitCode {
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(usage) if usage.use_stderr() && asks_for_json() => {
+            let message = usage.to_string();
+            let problem = Diagnostic::error("usage", message.trim_start_matches("error: ").trim_end());
+            return refuse(&Console::new(Format::Json), &problem.into(), Status::BadInput);
+        }
+        Err(usage) => usage.exit(),
+    };
+    let console = Console::new(arguments.format);
+    match catch_unwind(AssertUnwindSafe(|| commands::run(&arguments.command, &console))) {
+        _ if console.was_interrupted() => console::INTERRUPTED.into(),
+        Ok(Ok(status)) => status.exit_code().into(),
+        Ok(Err(error)) => refuse(&console, &error, Status::BadInput),
+        Err(_) => refuse(&console, &Diagnostic::error("internal", "tracelift met a bug of its own").into(), Status::Failed),
+    }
+}
+
+fn refuse(console: &Console, error: &Error, status: Status) -> ExitCode {
+    console.show(error, &error.diagnostics, |_| String::new()).ok();
+    status.exit_code().into()
+}
+
+/// For a command line that clap refuses.
+fn asks_for_json() -> bool {
+    let words = std::env::args_os().chain([Default::default()]);
+    words.tuple_windows().any(|(word, next)| word == "--format=json" || (word == "--format" && next == "json"))
+}

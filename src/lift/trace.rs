@@ -1,0 +1,110 @@
+//! A front end's story as a [`Trace`]: with its places worked out, and with why the run counts.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::{Scene, Story};
+use crate::answer::describe_stop;
+use crate::ir::{Goal, Interpreter, Property, Stop};
+use crate::model::Model;
+use crate::replay::{End, Run};
+use crate::results::{Change, Detail, Message, Step, Trace, TraceKind};
+use crate::source::Sources;
+
+/// `explanation` is an engine's, and numbers the steps of the run.
+pub fn trace(model: &Model, property: &Property, kind: TraceKind, run: Run, explanation: &[String]) -> Trace {
+    let Story { participants, messages, opening, scenes, ending } =
+        model.notation.lift(&model.system, &model.sources, &run, property);
+    let shown_before = |run_step: usize| scenes.partition_point(|scene| scene.step < run_step);
+    let loop_start = match run.end {
+        End::Loops(start) => Some(shown_before(start)),
+        End::Idles => Some(scenes.len()),
+        _ => None,
+    };
+    let mut conclusion = Vec::from_iter(how_it_ends(model, &run, loop_start, scenes.len()));
+    conclusion.extend(what_it_shows(property, kind, &run));
+    conclusion.extend(explanation.iter().map(|line| sentence(&renumbered(line, shown_before))));
+    let assumed = scenes.iter().filter(|scene| scene.assumed.is_some()).count();
+    conclusion.extend((assumed > 0).then(|| "The steps marked as assumed may be impossible in the real design.".into()));
+
+    let mut messages: Vec<Message> = (messages.into_iter())
+        .map(|message| Message { label: message.label, from: message.from, to: message.to, sent: None, taken: None })
+        .collect();
+    for (at, scene) in scenes.iter().enumerate() {
+        scene.sends.iter().for_each(|&message| messages[message].sent = Some(at));
+        scene.receives.iter().for_each(|&message| messages[message].taken = Some(at));
+    }
+    let steps = scenes.into_iter().map(|scene| step(scene, &model.sources)).collect();
+    Trace { kind, participants, messages, opening, steps, loop_start, ending, conclusion, run: Arc::new(run) }
+}
+
+fn step(scene: Scene, sources: &Sources) -> Step {
+    let mut changes = IndexMap::new();
+    for super::Change { name, before, after } in scene.changes {
+        // Two rows of one table, say, may change under one name.
+        let mut names = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name} ({number})") });
+        changes.insert(names.find(|name| !changes.contains_key(name)).unwrap_or_default(), Change { before, after });
+    }
+    let details = scene.details.into_iter();
+    Step {
+        event: scene.event,
+        source: sources.locate(scene.origin),
+        changes,
+        actor: scene.actor,
+        receives: scene.receives,
+        sends: scene.sends,
+        details: details.map(|(text, span)| Detail { text, source: span.map(|span| sources.locate(span)) }).collect(),
+        assumed: scene.assumed,
+        elements: scene.elements,
+        run_step: scene.step,
+    }
+}
+
+fn how_it_ends(model: &Model, run: &Run, loop_start: Option<usize>, steps: usize) -> Option<String> {
+    let system = &model.system;
+    let holds = |condition| Interpreter(system).holds(&condition, run.last_state(), None).unwrap_or(false);
+    let fairly = if system.fairness.is_empty() { "" } else { " The run is fair." };
+    Some(match (&run.end, loop_start) {
+        (End::Stopped(origin, stop), _) => {
+            let what = if matches!(stop, Stop::Fault(..)) { "faults" } else { "reaches a bound" };
+            format!("The last step {what} at {}: {}.", model.sources.locate(*origin).brief(), describe_stop(system, stop))
+        }
+        (End::Loops(_), Some(start)) if start == steps => "From here it goes round for ever with no visible step.".into(),
+        (End::Loops(_), Some(start)) if start + 1 == steps => format!("Step {steps} repeats for ever.{fairly}"),
+        (End::Loops(_), Some(start)) => format!("Steps {} to {steps} repeat for ever.{fairly}", start + 1),
+        (End::Flagged, _) => return None,
+        _ if holds(system.is_deadlock()) => "The run is stuck here for ever.".into(),
+        _ if holds(system.is_final()) => "The run has ended here.".into(),
+        _ => return None,
+    })
+}
+
+fn what_it_shows(property: &Property, kind: TraceKind, run: &Run) -> Option<String> {
+    let name = &property.name;
+    match (kind, &property.goal, &run.end) {
+        (TraceKind::Witness, Goal::Reachable(_), _) => Some(format!("This state is one that `{name}` asks for.")),
+        (TraceKind::CounterExample, Goal::Invariant(_), _) => Some(format!("In this state `{name}` is false.")),
+        (TraceKind::CounterExample, Goal::NeverFlagged(_), _) => Some(format!("The last step violates `{name}`.")),
+        (TraceKind::CounterExample, Goal::Ltl(_), End::Open) => {
+            Some(format!("These steps violate `{name}`, whatever follows."))
+        }
+        (TraceKind::CounterExample, Goal::Ltl(_), _) => Some(format!("On this run `{name}` is false.")),
+        _ => None,
+    }
+}
+
+/// An engine's line may start "after step 7," or "from step 7 on,", and counts steps that have no scene.
+fn renumbered(line: &str, shown_before: impl Fn(usize) -> usize) -> String {
+    let renumber = |lead: &str| {
+        let rest = line.strip_prefix(lead)?;
+        let (number, rest) = rest.split_at(rest.find([',', ' '])?);
+        Some(format!("{lead}{}{rest}", shown_before(number.parse().ok()?)))
+    };
+    ["after step ", "from step "].into_iter().find_map(renumber).unwrap_or_else(|| line.to_owned())
+}
+
+fn sentence(line: &str) -> String {
+    let mut letters = line.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}

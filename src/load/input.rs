@@ -1,0 +1,84 @@
+//! What a user asks us to read.
+
+use std::path::PathBuf;
+
+use crate::property::Logic;
+
+/// The files of a model, with the properties and settings that go with them.
+#[derive(Clone, Debug, Default)]
+pub struct Input {
+    pub(super) paths: Vec<PathBuf>,
+    pub(super) formalism: Option<String>,
+    pub(super) config: Option<PathBuf>,
+    pub(super) property_files: Vec<PathBuf>,
+    pub(super) formulas: Vec<(Logic, String)>,
+    pub(super) settings: Vec<String>,
+    pub(super) options: Vec<(String, String)>,
+}
+
+impl Input {
+    /// Files, folders or archives. A `.props` file among them holds properties.
+    pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        let is_properties = |path: &PathBuf| super::extension(path) == "props";
+        let (property_files, paths) = paths.into_iter().map(Into::into).partition(is_properties);
+        Self { paths, property_files, ..Self::default() }
+    }
+
+    /// Reads the files as one of [`formalisms`](crate::formalisms), whatever they look like.
+    #[must_use]
+    pub fn formalism(mut self, name: impl Into<String>) -> Self {
+        self.formalism = Some(name.into());
+        self
+    }
+
+    /// Uses this file in place of the `tracelift.toml` beside the model.
+    #[must_use]
+    pub fn config(mut self, path: impl Into<PathBuf>) -> Self {
+        self.config = Some(path.into());
+        self
+    }
+
+    /// Adds the properties of a file.
+    #[must_use]
+    pub fn properties(mut self, path: impl Into<PathBuf>) -> Self {
+        self.property_files.push(path.into());
+        self
+    }
+
+    /// Adds an invariant, named `invariant_1` and so on.
+    #[must_use]
+    pub fn invariant(self, condition: impl Into<String>) -> Self {
+        self.formula(Logic::Invariant, condition.into())
+    }
+
+    /// Adds an LTL property, named `ltl_1` and so on.
+    #[must_use]
+    pub fn ltl(self, formula: impl Into<String>) -> Self {
+        self.formula(Logic::Ltl, formula.into())
+    }
+
+    /// Adds a CTL property, named `ctl_1` and so on.
+    #[must_use]
+    pub fn ctl(self, formula: impl Into<String>) -> Self {
+        self.formula(Logic::Ctl, formula.into())
+    }
+
+    /// Overrides a parameter, written `NAME=VALUE`. A later setting of the same name wins.
+    #[must_use]
+    pub fn set(mut self, setting: impl Into<String>) -> Self {
+        self.settings.push(setting.into());
+        self
+    }
+
+    /// Adds a value to one of [`formalism_options`](crate::formalism_options).
+    #[must_use]
+    pub fn option(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.push((name.into(), value.into()));
+        self
+    }
+
+    fn formula(mut self, logic: Logic, text: String) -> Self {
+        self.formulas.push((logic, text));
+        self
+    }
+}

@@ -1,0 +1,140 @@
+//! From the user's files to a finished system: which front end reads them, and with what.
+
+mod input;
+mod properties;
+mod settings;
+
+use std::io::Read;
+use std::path::Path;
+
+use itertools::Itertools;
+
+pub use input::Input;
+
+use crate::frontend::{Design, FORMALISMS, Formalism, FormalismOption, Probe, Reader};
+use crate::model::Model;
+use crate::passes::finish;
+use crate::results::{self, Abstraction, Error, Inspection};
+use crate::source::{Diagnostic, Fallible, Sources, Span};
+
+/// The name and the title of every formalism that can be read.
+pub fn formalisms() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FORMALISMS.iter().map(|formalism| (formalism.name, formalism.title))
+}
+
+/// The options that belong to one formalism or another, for [`Input::option`].
+pub fn formalism_options() -> impl Iterator<Item = FormalismOption> {
+    FORMALISMS.iter().flat_map(|formalism| formalism.options).copied().unique_by(|option| option.name)
+}
+
+/// What the input holds, with every error and warning, whether or not it makes a model.
+pub fn inspect(input: &Input) -> Inspection {
+    crate::on_deep_stack(|| read(input).inspection)
+}
+
+/// The text of a first `tracelift.toml` for a project folder.
+pub fn init(folder: &Path) -> Result<String, Error> {
+    let text = crate::on_deep_stack(|| FORMALISMS.iter().find_map(|formalism| (formalism.init)(folder)));
+    text.ok_or_else(|| {
+        let message = format!("`{}` holds no project that needs a `{}`", folder.display(), settings::CONFIG_FILE);
+        results::Diagnostic::error("usage", message).into()
+    })
+}
+
+pub fn load(input: &Input) -> Result<Model, Error> {
+    let Reading { mut inspection, sources, design } = read(input);
+    match design {
+        Some(Design { system, notation }) => Ok(Model { system, notation, sources, inspection }),
+        None if inspection.status() == results::Status::Success => {
+            let mut problem = results::Diagnostic::error("no-model", "this input is only a part of a model");
+            problem.help = Some("give the whole project, or look at this part with `tracelift inspect`".into());
+            inspection.diagnostics.push(problem);
+            Err(Error { diagnostics: inspection.diagnostics })
+        }
+        None => Err(Error { diagnostics: inspection.diagnostics }),
+    }
+}
+
+struct Reading {
+    inspection: Inspection,
+    sources: Sources,
+    /// Finished, and there only if there were no errors.
+    design: Option<Design>,
+}
+
+fn read(input: &Input) -> Reading {
+    let mut reader = Reader { inputs: input.paths.clone(), ..Reader::default() };
+    let formalism = choose_formalism(input, &mut reader.sources);
+    let formalism = reader.or_report(formalism);
+    let design = formalism.and_then(|formalism| design(input, formalism, &mut reader));
+    let system = design.as_ref().map(|design| &design.system);
+    let sources = reader.sources;
+    let diagnostics = reader.diagnostics.iter().unique_by(|problem| (problem.span, &problem.message));
+    let abstractions = reader.abstractions.iter().unique_by(|abstraction| (abstraction.span, &abstraction.text));
+    let properties = system.into_iter().flat_map(|system| &system.properties).filter(|property| !property.advisory);
+    let bounds = system.into_iter().flat_map(|system| &system.bounds);
+    let inspection = Inspection {
+        diagnostics: (diagnostics.sorted_by_key(|problem| problem.span))
+            .map(|problem| results::Diagnostic::located(problem, &sources))
+            .collect(),
+        formalism: formalism.map(|formalism| formalism.name.to_owned()),
+        summary: reader.summary,
+        sections: reader.sections,
+        parameters: reader.parameters,
+        properties: properties.map(|property| (property.name.clone(), property.text.clone())).collect(),
+        assumptions: reader.assumptions,
+        bounds: bounds.map(|bound| bound.assumption.clone()).unique().collect(),
+        abstractions: abstractions.map(|it| Abstraction { text: it.text.clone(), source: sources.locate(it.span) }).collect(),
+    };
+    Reading { inspection, sources, design }
+}
+
+fn design(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<Design> {
+    settings::read(input, formalism, reader);
+    properties::read(input, reader);
+    let mut design = (formalism.read)(reader).filter(|_| !reader.has_errors())?;
+    settings::report_unused(reader);
+    for file in std::mem::take(&mut reader.xml_properties) {
+        let message = format!("this kind of model ({}) takes no properties in XML", formalism.title);
+        reader.report(Diagnostic::error("usage", message).at(Span::start_of(file)).help("write them in a `.props` file"));
+    }
+    reader.or_report(finish(&mut design.system))?;
+    reader.diagnostics.extend(design.notation.review(&design.system));
+    (!reader.has_errors()).then_some(design)
+}
+
+fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static Formalism> {
+    let names = || FORMALISMS.iter().map(|formalism| formalism.name);
+    let Some(first) = input.paths.first() else {
+        return Err(Diagnostic::error("usage", "no model was given").help("name its file or its folder"));
+    };
+    if let Some(missing) = input.paths.iter().find(|path| !path.exists()) {
+        sources.read(missing)?;
+    }
+    if let Some(name) = &input.formalism {
+        let named = FORMALISMS.iter().find(|formalism| formalism.name.eq_ignore_ascii_case(name));
+        return named.ok_or_else(|| Diagnostic::unknown("formalism", name, names()));
+    }
+    let recognised = input.paths.iter().find_map(|path| {
+        let probe = probe(path);
+        FORMALISMS.iter().find(|formalism| (formalism.recognises)(&probe))
+    });
+    recognised.ok_or_else(|| {
+        Diagnostic::error("unknown-format", format!("cannot tell what kind of model `{}` is", first.display()))
+            .at(Span::start_of(sources.add(&first.display().to_string(), "")))
+            .help(format!("name its formalism with `--from`: {}", names().join(", ")))
+    })
+}
+
+/// What cannot be read has an empty head; the front end reports why. A pipe is left for the front end to drain.
+fn probe(path: &Path) -> Probe<'_> {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        std::fs::File::open(path).and_then(|file| file.take(8 << 10).read_to_end(&mut bytes)).ok();
+    }
+    Probe { path, extension: extension(path), head: encoding_rs::UTF_8.decode(&bytes).0.into_owned() }
+}
+
+fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}

@@ -1,0 +1,44 @@
+//! The user's properties from outside the model: files that are named or lie beside it, and the command line.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::settings::argument;
+use super::{Input, extension};
+use crate::frontend::Reader;
+use crate::property::{Declaration, Logic, Name, parse_file, parse_formula};
+
+pub fn read(input: &Input, reader: &mut Reader) {
+    let files = input.paths.iter().flat_map(|path| files_beside(path)).chain(input.property_files.iter().cloned());
+    for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.clone())) {
+        let file = reader.sources.read(&path);
+        let Some(file) = reader.or_report(file) else { continue };
+        let text = reader.sources.text(file);
+        if text.trim_start().starts_with('<') {
+            reader.xml_properties.push(file);
+            continue;
+        }
+        for declaration in parse_file(file, &text) {
+            let declaration = reader.or_report(declaration);
+            reader.declarations.extend(declaration);
+        }
+    }
+    for (logic, option) in [(Logic::Invariant, "invariant"), (Logic::Ltl, "ltl"), (Logic::Ctl, "ctl")] {
+        for ((_, text), number) in input.formulas.iter().filter(|formula| formula.0 == logic).zip(1..) {
+            let span = argument(option, text, reader);
+            let name = Name { text: format!("{option}_{number}"), span, literal: true };
+            let body = reader.or_report(parse_formula(span.file, &reader.sources.text(span.file)));
+            reader.declarations.extend(body.map(|body| Declaration::Property(logic, name, body)));
+        }
+    }
+}
+
+/// The `.props` file with a model's stem, or those at the top of a project folder.
+fn files_beside(path: &Path) -> Vec<PathBuf> {
+    let candidates = match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).sorted().collect(),
+        Err(_) => vec![path.with_extension("props")],
+    };
+    candidates.into_iter().filter(|path| extension(path) == "props" && path.is_file()).collect()
+}

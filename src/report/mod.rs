@@ -1,0 +1,18 @@
+//! Results for people to read. Nothing here knows a formalism or a checker.
+
+mod chart;
+mod diagnostics;
+mod page;
+mod terminal;
+
+/// How results are laid out as text. Start from [`TextStyle::default`] and change fields.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct TextStyle {
+    /// Whether to use ANSI colours.
+    pub colour: bool,
+    /// The number of columns at which lines are wrapped, if they are.
+    pub width: Option<usize>,
+    /// Whether a trace shows every statement of a step.
+    pub statements: bool,
+}

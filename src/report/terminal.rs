@@ -1,0 +1,132 @@
+//! Reports, counts and inspections as the command prints them. Diagnostics are printed apart from them.
+
+use anstyle::Style;
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::page::{BAD, BOLD, DIM, DOUBTFUL, GOOD, PLAIN, Page, grouped, padded, width};
+use super::{TextStyle, chart};
+use crate::results::{Abstraction, Exploration, Inspection, Report, Trace, TraceKind, Verdict};
+
+impl Verdict {
+    fn style(self) -> Style {
+        match self {
+            Self::Holds => GOOD,
+            Self::Violated => BAD,
+            Self::Unknown => DOUBTFUL,
+        }
+    }
+}
+
+impl TraceKind {
+    /// Goes before the property's name.
+    pub(crate) fn title(self) -> &'static str {
+        match self {
+            Self::CounterExample => "Counter-example to",
+            Self::Witness => "Witness of",
+            Self::Obstacle => "What keeps us from deciding",
+            Self::Simulation => "A run of",
+        }
+    }
+}
+
+impl Report {
+    /// A line for each property, what was assumed, and then each trace.
+    pub fn to_text(&self, style: &TextStyle) -> String {
+        let mut page = Page::new(style);
+        page.line(&[(BOLD, &self.model), (DIM, &format!("  {}", settings(&self.parameters).join(" ")))]);
+        let names = self.results.iter().map(|result| width(&result.name)).max().unwrap_or(0).min(40) + 2;
+        let engines = self.results.iter().map(|result| result.engine.len()).max().unwrap_or(0) + 2;
+        for result in &self.results {
+            let verdict = format!("  {:<10}", result.verdict.as_str());
+            let (name, engine) = (padded(&format!("{}  ", result.name), names), padded(&result.engine, engines));
+            let first = [(result.verdict.style(), &*verdict), (BOLD, &name), (DIM, &engine)];
+            page.hanging(&first, &[(PLAIN, &" ".repeat(12 + names + engines))], DIM, &abridged(&result.text));
+            result.reason.iter().for_each(|reason| page.indented(12, PLAIN, reason));
+        }
+        let notes = self.results.iter().flat_map(|result| result.notes.iter().map(move |note| (note, &result.name)));
+        let mut by_note: IndexMap<&String, Vec<&String>> = IndexMap::new();
+        notes.for_each(|(note, name)| by_note.entry(note).or_default().push(name));
+        let note = |(note, names): (&String, Vec<&String>)| {
+            if names.len() == self.results.len() { note.clone() } else { format!("{}: {note}", names.iter().join(", ")) }
+        };
+        page.list("Notes", by_note.into_iter().map(note));
+        let abstracted = match self.abstractions.len() {
+            0 => None,
+            1 => Some("1 abstraction, which `tracelift inspect` shows".to_owned()),
+            many => Some(format!("{many} abstractions, which `tracelift inspect` lists")),
+        };
+        page.list("Assumed", self.assumptions.iter().cloned().chain(abstracted));
+        for (result, trace) in self.results.iter().filter_map(|result| Some((result, result.trace.as_ref()?))) {
+            page.gap();
+            page.line(&[(result.verdict.style(), &format!("{} {}", trace.kind.title(), result.name))]);
+            page.indented(2, DIM, &result.text);
+            chart::draw(&mut page, trace);
+        }
+        page.text
+    }
+}
+
+impl Trace {
+    /// The sequence chart, or the numbered steps.
+    pub fn to_text(&self, style: &TextStyle) -> String {
+        let mut page = Page::new(style);
+        chart::draw(&mut page, self);
+        page.text
+    }
+}
+
+impl Exploration {
+    /// The counts, and the ways in which runs end.
+    pub fn to_text(&self, style: &TextStyle) -> String {
+        let mut page = Page::new(style);
+        let counts = [self.states, self.transitions, self.deadlocks, self.finals];
+        for (count, what) in counts.into_iter().zip(["states", "transitions", "deadlocks", "proper ends"]) {
+            let at_least = if self.complete { "" } else { "at least " };
+            let figure = count.map_or_else(|| format!("not given by {}", self.engine), |count| format!("{at_least}{}", grouped(count)));
+            page.line(&[(PLAIN, &padded(what, 13)), (if count.is_some() { BOLD } else { DIM }, &figure)]);
+        }
+        self.reason.iter().for_each(|reason| page.indented(0, DOUBTFUL, &format!("incomplete: {reason}")));
+        page.list("Notes", &self.notes);
+        page.list("Outcomes", &self.outcome_lines);
+        page.text
+    }
+}
+
+impl Inspection {
+    /// What was read, assumed and abstracted.
+    pub fn to_text(&self, style: &TextStyle) -> String {
+        let mut page = Page::new(style);
+        let title = crate::formalisms().find(|known| Some(known.0) == self.formalism.as_deref()).map(|known| known.1);
+        let figures = self.summary.iter().map(|(key, value)| format!("{}: {}", key.replace('_', " "), figure(value)));
+        page.list(&format!("Read as {}", title.unwrap_or_default()), figures);
+        self.sections.iter().for_each(|section| page.list(&section.title, &section.lines));
+        page.list("Parameters", settings(&self.parameters));
+        page.list("Properties", self.properties.iter().map(|(name, text)| format!("{name}: {text}")));
+        page.list("Assumed", &self.assumptions);
+        page.list("Bounds", &self.bounds);
+        page.list("Abstracted", self.abstractions.iter().map(|Abstraction { text, source }| format!("{}: {text}", source.brief())));
+        page.text
+    }
+}
+
+fn settings(parameters: &IndexMap<String, i64>) -> impl Iterator<Item = String> {
+    parameters.iter().map(|(name, value)| format!("{name}={value}"))
+}
+
+fn figure(value: &serde_json::Value) -> String {
+    match value {
+        serde_json::Value::String(text) => text.clone(),
+        serde_json::Value::Array(items) => items.iter().map(figure).join(", "),
+        serde_json::Value::Object(entries) => entries.iter().map(|(key, value)| format!("{key} ({})", figure(value))).join(", "),
+        _ => value.to_string(),
+    }
+}
+
+/// The table of verdicts has a line for each property, however long its formula is.
+fn abridged(text: &str) -> String {
+    match text.char_indices().nth(100) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}

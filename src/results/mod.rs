@@ -1,0 +1,219 @@
+//! What the library hands back. These types are the JSON output too, so they only ever grow.
+
+mod diagnostic;
+mod trace;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+pub use diagnostic::{Diagnostic, Error, Quote, Related};
+pub use trace::{Change, Detail, Message, Step, Trace, TraceKind};
+
+use crate::frontend::Section;
+use crate::source::{Location, Severity};
+
+/// How a command went, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Status {
+    /// Everything holds, or the command succeeded.
+    Success,
+    /// Nothing is violated, but something is unknown or a count is incomplete.
+    Unknown,
+    /// A property is violated.
+    Violated,
+    /// The usage or the input is wrong.
+    BadInput,
+    /// A checker failed, a trail did not replay, or engines disagree.
+    Failed,
+}
+
+impl Status {
+    /// What the command exits with.
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Success => 0,
+            Self::Violated => 1,
+            Self::BadInput => 2,
+            Self::Unknown => 3,
+            Self::Failed => 4,
+        }
+    }
+}
+
+/// What is known about a property.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// It holds, by a complete search or a replayed witness.
+    Holds,
+    /// It does not hold.
+    Violated,
+    /// It was not decided.
+    Unknown,
+}
+
+impl Verdict {
+    /// As in the JSON output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Holds => "holds",
+            Self::Violated => "violated",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// The verdict on one property.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PropertyResult {
+    /// The property's name.
+    pub name: String,
+    /// Its formula, or what a standard property means.
+    pub text: String,
+    /// Where it is stated.
+    pub source: Location,
+    /// Whether it holds.
+    pub verdict: Verdict,
+    /// The engine that was asked last.
+    pub engine: String,
+    /// Why it is unknown, with the remedy, or why it is violated where no run can show that.
+    pub reason: Option<String>,
+    /// Whether it is unknown because a checker failed, a trail did not replay, or engines disagree.
+    pub failed: bool,
+    /// How the verdict was reached, where that is worth knowing.
+    pub notes: Vec<String>,
+    /// The counter-example; on request also a witness, or the run to a bound.
+    pub trace: Option<Trace>,
+}
+
+/// Something in the input that the model does not follow exactly.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Abstraction {
+    /// What is left out, and what stands in its place.
+    pub text: String,
+    /// Where it is.
+    pub source: Location,
+}
+
+/// The verdicts of one check.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The model's name.
+    pub model: String,
+    /// The value of everything that can be set.
+    pub parameters: IndexMap<String, i64>,
+    /// Warnings from reading and from checking.
+    pub diagnostics: Vec<Diagnostic>,
+    /// One for each property, in the order of their declaration.
+    pub results: Vec<PropertyResult>,
+    /// What every verdict takes for granted.
+    pub assumptions: Vec<String>,
+    /// Sizes that the model has and the design does not. A verdict that depends on one is unknown.
+    pub bounds: Vec<String>,
+    /// What the model does not follow exactly.
+    pub abstractions: Vec<Abstraction>,
+}
+
+impl Report {
+    /// The worst of its results.
+    pub fn status(&self) -> Status {
+        let status = |result: &PropertyResult| match result.verdict {
+            _ if result.failed => Status::Failed,
+            Verdict::Holds => Status::Success,
+            Verdict::Violated => Status::Violated,
+            Verdict::Unknown => Status::Unknown,
+        };
+        self.results.iter().map(status).max().unwrap_or(Status::Success)
+    }
+}
+
+/// The size of a state space. A count that the engine cannot give exactly is `None`.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Exploration {
+    /// Warnings from reading.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The engine that was asked.
+    pub engine: String,
+    /// Reachable states.
+    pub states: Option<u64>,
+    /// Enabled action instances, summed over the states.
+    pub transitions: Option<u64>,
+    /// States in which a run is stuck.
+    pub deadlocks: Option<u64>,
+    /// States in which a run has ended properly.
+    pub finals: Option<u64>,
+    /// If not, the counts are lower bounds.
+    pub complete: bool,
+    /// Why the search is incomplete, with the remedy.
+    pub reason: Option<String>,
+    /// Whether that is because a checker failed or engines disagree.
+    pub failed: bool,
+    /// How the states were counted, where that is worth knowing.
+    pub notes: Vec<String>,
+    /// The distinct ways in which runs end, for a formalism that has them.
+    pub outcomes: Vec<serde_json::Value>,
+    #[serde(skip)]
+    pub(crate) outcome_lines: Vec<String>,
+}
+
+impl Exploration {
+    /// Whether the counts are complete.
+    pub fn status(&self) -> Status {
+        match (self.failed, self.complete) {
+            (true, _) => Status::Failed,
+            (_, true) => Status::Success,
+            (_, false) => Status::Unknown,
+        }
+    }
+}
+
+/// What was read, also of input that makes no model.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Inspection {
+    /// Every error and warning.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The formalism's name, as in `--from`, if it was recognised.
+    pub formalism: Option<String>,
+    /// Figures, whose keys depend on the formalism.
+    pub summary: serde_json::Map<String, serde_json::Value>,
+    /// What was read, in words.
+    pub sections: Vec<Section>,
+    /// The value of everything that can be set.
+    pub parameters: IndexMap<String, i64>,
+    /// Each property's formula or meaning, by name.
+    pub properties: IndexMap<String, String>,
+    /// What every verdict takes for granted.
+    pub assumptions: Vec<String>,
+    /// Sizes that the model has and the design does not.
+    pub bounds: Vec<String>,
+    /// What the model does not follow exactly.
+    pub abstractions: Vec<Abstraction>,
+}
+
+impl Inspection {
+    /// Whether there were errors.
+    pub fn status(&self) -> Status {
+        let has_errors = self.diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error);
+        if has_errors { Status::BadInput } else { Status::Success }
+    }
+}
+
+/// Whether an external checker can be used.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CheckerStatus {
+    /// As in `--engine`.
+    pub name: String,
+    /// Whether all its programs were found.
+    pub installed: bool,
+    /// Its place and version, or what is missing.
+    pub detail: String,
+    /// The command that installs it.
+    pub install: String,
+}

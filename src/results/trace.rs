@@ -1,0 +1,111 @@
+//! A replayed run in the terms of its source.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use crate::replay::Run;
+use crate::source::Location;
+
+/// What a [`Trace`] shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TraceKind {
+    /// A run that violates the property.
+    CounterExample,
+    /// A run that shows that something can happen.
+    Witness,
+    /// A run to the fault or bound that keeps the property from being decided.
+    Obstacle,
+    /// A run that is no evidence about a property.
+    Simulation,
+}
+
+/// A run that the reference interpreter has replayed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trace {
+    /// What it shows.
+    pub kind: TraceKind,
+    /// The lifelines of its sequence chart; none if the formalism has no messages.
+    pub participants: Vec<String>,
+    /// Every message that is sent or taken. Its index is its identity.
+    pub messages: Vec<Message>,
+    /// Lines about the first state.
+    pub opening: Vec<String>,
+    /// What happens.
+    pub steps: Vec<Step>,
+    /// The index of the first step of the cycle; the number of steps if the run ends and idles.
+    pub loop_start: Option<usize>,
+    /// Lines about the last state.
+    pub ending: Vec<String>,
+    /// Why the run counts.
+    pub conclusion: Vec<String>,
+    #[serde(skip)]
+    pub(crate) run: Arc<Run>,
+}
+
+/// One message of a [`Trace`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Message {
+    /// Its name and values.
+    pub label: String,
+    /// The index of its sender among the participants; none if it is there from the start.
+    pub from: Option<usize>,
+    /// The index of its receiver.
+    pub to: usize,
+    /// The index of the step that sends it.
+    pub sent: Option<usize>,
+    /// The index of the step that takes it.
+    pub taken: Option<usize>,
+}
+
+/// One step of a [`Trace`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Step {
+    /// The rule, activity, call or transition.
+    pub event: String,
+    /// Where that is written.
+    pub source: Location,
+    /// What has changed, by name.
+    pub changes: IndexMap<String, Change>,
+    /// The index of the participant that acts.
+    pub actor: Option<usize>,
+    /// The index of the message that it takes.
+    pub receives: Option<usize>,
+    /// The indices of the messages that it sends.
+    pub sends: Vec<usize>,
+    /// Further lines.
+    pub details: Vec<Detail>,
+    /// The abstraction that the step rests on, if any.
+    pub assumed: Option<String>,
+    /// Identifiers of the source elements involved.
+    pub elements: Vec<String>,
+    /// The index of the run's step that it tells of.
+    #[serde(skip)]
+    pub(crate) run_step: usize,
+}
+
+/// A value before and after a step.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// None for what is new, such as an inserted row.
+    pub before: Option<String>,
+    /// None for what is gone.
+    pub after: Option<String>,
+}
+
+/// A further line about a step.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Detail {
+    /// What happened.
+    pub text: String,
+    /// The place of the statement, if the line is about one.
+    pub source: Option<Location>,
+}
