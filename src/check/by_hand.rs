@@ -35,10 +35,12 @@ fn results(model: &Model, path: &Path, options: &Options, sources: &mut Sources)
     let provenance = Provenance { sources, ..model.provenance() };
     let mut results = Vec::new();
     for claim in checker.read_trails(&model.system, provenance, file)? {
-        let rulings = judge(&panel, checker.name(), &candidates, &claim, options.only.len() == 1).map_err(|rejection| {
-            let help = "translate the model again with the same properties and settings, and run the checker on that";
-            problem(format!("the trail does not replay on this model: {rejection}"), help)
-        })?;
+        let rulings =
+            judge(&panel, checker.name(), &candidates, &claim, options.only.len() == 1).map_err(|rejection| {
+                let help =
+                    "translate the model again with the same properties and settings, and run the checker on that";
+                problem(format!("the trail does not replay on this model: {rejection}"), help)
+            })?;
         results.extend(rulings.into_iter().map(|(property, ruling)| wording::result(model, property, ruling, true)));
     }
     if results.is_empty() {
@@ -87,7 +89,10 @@ fn judge<'p>(
 fn polished(panel: &Panel, goal: &Goal, mut ruling: Ruling) -> Ruling {
     let system = &panel.model.system;
     if matches!(goal, Goal::Ctl(_)) {
-        panel.glance(std::slice::from_ref(goal)).into_iter().for_each(|own| polish::improve(system, goal, &mut ruling, own));
+        panel
+            .glance(std::slice::from_ref(goal))
+            .into_iter()
+            .for_each(|own| polish::improve(system, goal, &mut ruling, own));
     } else if let Some(run) = ruling.run.take() {
         let (length, short) = (run.steps.len(), shorten(system, goal, run));
         ruling.notes.extend((short.steps.len() < length).then(|| format!("shortened from {length} steps")));

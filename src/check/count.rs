@@ -55,9 +55,11 @@ fn count_on_all(panel: &Panel, request: &CountRequest, notes: &mut Vec<String>) 
     }
     let figures = |counts: &Counts| [counts.states, counts.transitions, counts.deadlocks, counts.finals];
     for (at, &checker) in checkers.iter().enumerate() {
-        let (name, theirs) = (checker.name(), panel.engine(checker).count(system, request, &panel.share((checkers.len() - at) as u32)));
-        let pairs = figures(&own).into_iter().zip(figures(&theirs)).filter_map(|(ours, theirs)| ours.zip(theirs));
-        let mut differences = pairs.zip(["states", "transitions", "deadlocks", "finals"]).filter(|(pair, _)| pair.0 != pair.1);
+        let (name, theirs) =
+            (checker.name(), panel.engine(checker).count(system, request, &panel.share((checkers.len() - at) as u32)));
+        let rows = itertools::izip!(figures(&own), figures(&theirs), ["states", "transitions", "deadlocks", "finals"]);
+        let mut differences =
+            rows.filter_map(|(ours, theirs, what)| Some((ours.zip(theirs).filter(|pair| pair.0 != pair.1)?, what)));
         let failure = match (theirs.incomplete, differences.next()) {
             (Some(Undecided::Failed(why)), _) => why,
             (Some(Undecided::Beyond(_)), _) => format!("the engines disagree: only {name} meets a fault or a bound"),
@@ -65,7 +67,10 @@ fn count_on_all(panel: &Panel, request: &CountRequest, notes: &mut Vec<String>) 
                 format!("the engines disagree: {ours} {what} for builtin, {theirs} for {name}")
             }
             (incomplete, _) => {
-                notes.push(format!("{name} {}", if incomplete.is_some() { "did not finish" } else { "counts the same" }));
+                notes.push(format!(
+                    "{name} {}",
+                    if incomplete.is_some() { "did not finish" } else { "counts the same" }
+                ));
                 continue;
             }
         };

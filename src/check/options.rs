@@ -63,7 +63,7 @@ impl Options {
 
 /// What can be used before the machine swaps or the container is killed.
 fn free_memory() -> u64 {
-    let mut machine = sysinfo::System::new();
+    let Ok(mut machine) = sysinfo::System::new() else { return 4 << 30 };
     machine.refresh_memory();
     let in_container = machine.cgroup_limits().map(|limits| limits.total_memory.saturating_sub(limits.rss));
     machine.available_memory().min(in_container.unwrap_or(u64::MAX))

@@ -102,7 +102,8 @@ impl<'a> Panel<'a> {
     /// An equal share of the time that is left.
     pub fn share(&self, of: u32) -> Budget {
         let now = Instant::now();
-        let deadline = self.budget.deadline.map(|(end, timeout)| (now + end.saturating_duration_since(now) / of, timeout));
+        let deadline =
+            self.budget.deadline.map(|(end, timeout)| (now + end.saturating_duration_since(now) / of, timeout));
         Budget { deadline, ..self.budget.clone() }
     }
 

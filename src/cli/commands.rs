@@ -72,12 +72,17 @@ fn translate(arguments: &Translate, console: &Console) -> Result<Status, Error> 
                 model.check(&options)
             })?;
             let trace = report.results.iter().find_map(|result| result.trace.as_ref());
-            model.draw(&format, trace.ok_or_else(|| Diagnostic::error("usage", format!("`{name}` has no run to mark")))?)?
+            model.draw(
+                &format,
+                trace.ok_or_else(|| Diagnostic::error("usage", format!("`{name}` has no run to mark")))?,
+            )?
         }
     };
     output.map_or(Ok(()), |path| files::write(path, &text))?;
     let (warnings, printed) = (&model.inspection().diagnostics, output.is_none().then_some(text));
-    console.show(&json!({ "diagnostics": warnings, "text": printed }), warnings, |_| printed.clone().unwrap_or_default())?;
+    console.show(&json!({ "diagnostics": warnings, "text": printed }), warnings, |_| {
+        printed.clone().unwrap_or_default()
+    })?;
     Ok(Status::Success)
 }
 
@@ -123,7 +128,10 @@ fn doctor(console: &Console) -> Result<Status, Error> {
             true => format!("{:<9}found    {}\n", checker.name, checker.detail),
             false => format!("{:<9}missing  {}\n{:18}install: {}\n", checker.name, checker.detail, "", checker.install),
         });
-        ["builtin  found    part of tracelift; checks every kind of property\n".to_owned()].into_iter().chain(lines).collect()
+        ["builtin  found    part of tracelift; checks every kind of property\n".to_owned()]
+            .into_iter()
+            .chain(lines)
+            .collect()
     })?;
     Ok(Status::Success)
 }

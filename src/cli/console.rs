@@ -78,7 +78,12 @@ impl Console {
     }
 
     /// The one JSON object, or the diagnostics and then the text.
-    pub fn show<T: Serialize>(&self, body: &T, diagnostics: &[Diagnostic], text: impl FnOnce(TextStyle) -> String) -> Result<(), Error> {
+    pub fn show<T: Serialize>(
+        &self,
+        body: &T,
+        diagnostics: &[Diagnostic],
+        text: impl FnOnce(TextStyle) -> String,
+    ) -> Result<(), Error> {
         if self.format == Format::Json {
             let json = serde_json::to_string_pretty(&Versioned { schema: 1, body });
             return print(&(json.map_err(|error| Diagnostic::error("unwritable", error.to_string()))? + "\n"));

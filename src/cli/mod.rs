@@ -30,7 +30,9 @@ pub fn run() -> ExitCode {
         _ if console.was_interrupted() => console::INTERRUPTED.into(),
         Ok(Ok(status)) => status.exit_code().into(),
         Ok(Err(error)) => refuse(&console, &error, Status::BadInput),
-        Err(_) => refuse(&console, &Diagnostic::error("internal", "tracelift met a bug of its own").into(), Status::Failed),
+        Err(_) => {
+            refuse(&console, &Diagnostic::error("internal", "tracelift met a bug of its own").into(), Status::Failed)
+        }
     }
 }
 

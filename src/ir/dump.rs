@@ -1,6 +1,6 @@
 //! The IR as readable text.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use itertools::Itertools;
 

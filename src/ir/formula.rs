@@ -50,7 +50,16 @@ pub struct Target {
 impl Property {
     pub fn new(name: impl Into<String>, text: impl Into<String>, origin: Span, goal: Goal) -> Self {
         let (name, text) = (name.into(), text.into());
-        Self { name, text, origin, goal, advisory: false, tolerates_assumptions: false, vacuous_if: None, undefined: Expr::FALSE }
+        Self {
+            name,
+            text,
+            origin,
+            goal,
+            advisory: false,
+            tolerates_assumptions: false,
+            vacuous_if: None,
+            undefined: Expr::FALSE,
+        }
     }
 
     pub fn advisory(self) -> Self {

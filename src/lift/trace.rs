@@ -26,7 +26,8 @@ pub fn trace(model: &Model, property: &Property, kind: TraceKind, run: Run, expl
     conclusion.extend(what_it_shows(property, kind, &run));
     conclusion.extend(explanation.iter().map(|line| sentence(&renumbered(line, shown_before))));
     let assumed = scenes.iter().filter(|scene| scene.assumed.is_some()).count();
-    conclusion.extend((assumed > 0).then(|| "The steps marked as assumed may be impossible in the real design.".into()));
+    conclusion
+        .extend((assumed > 0).then(|| "The steps marked as assumed may be impossible in the real design.".into()));
 
     let mut messages: Vec<Message> = (messages.into_iter())
         .map(|message| Message { label: message.label, from: message.from, to: message.to, sent: None, taken: None })
@@ -68,9 +69,15 @@ fn how_it_ends(model: &Model, run: &Run, loop_start: Option<usize>, steps: usize
     Some(match (&run.end, loop_start) {
         (End::Stopped(origin, stop), _) => {
             let what = if matches!(stop, Stop::Fault(..)) { "faults" } else { "reaches a bound" };
-            format!("The last step {what} at {}: {}.", model.sources.locate(*origin).brief(), describe_stop(system, stop))
+            format!(
+                "The last step {what} at {}: {}.",
+                model.sources.locate(*origin).brief(),
+                describe_stop(system, stop)
+            )
         }
-        (End::Loops(_), Some(start)) if start == steps => "From here it goes round for ever with no visible step.".into(),
+        (End::Loops(_), Some(start)) if start == steps => {
+            "From here it goes round for ever with no visible step.".into()
+        }
         (End::Loops(_), Some(start)) if start + 1 == steps => format!("Step {steps} repeats for ever.{fairly}"),
         (End::Loops(_), Some(start)) => format!("Steps {} to {steps} repeat for ever.{fairly}", start + 1),
         (End::Flagged, _) => return None,

@@ -84,7 +84,9 @@ fn read(input: &Input) -> Reading {
         properties: properties.map(|property| (property.name.clone(), property.text.clone())).collect(),
         assumptions: reader.assumptions,
         bounds: bounds.map(|bound| bound.assumption.clone()).unique().collect(),
-        abstractions: abstractions.map(|it| Abstraction { text: it.text.clone(), source: sources.locate(it.span) }).collect(),
+        abstractions: abstractions
+            .map(|it| Abstraction { text: it.text.clone(), source: sources.locate(it.span) })
+            .collect(),
     };
     Reading { inspection, sources, design }
 }
@@ -96,7 +98,8 @@ fn design(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<D
     settings::report_unused(reader);
     for file in std::mem::take(&mut reader.xml_properties) {
         let message = format!("this kind of model ({}) takes no properties in XML", formalism.title);
-        reader.report(Diagnostic::error("usage", message).at(Span::start_of(file)).help("write them in a `.props` file"));
+        reader
+            .report(Diagnostic::error("usage", message).at(Span::start_of(file)).help("write them in a `.props` file"));
     }
     reader.or_report(finish(&mut design.system))?;
     reader.diagnostics.extend(design.notation.review(&design.system));

@@ -13,11 +13,13 @@ const EFFORT: usize = 2_000_000;
 pub fn shorten(system: &System, goal: &Goal, run: Run) -> Run {
     let cycle_start = if let End::Loops(start) = run.end { Some(start) } else { None };
     let whole = run.steps.len() - usize::from(matches!(run.end, End::Stopped(..) | End::Flagged));
-    let as_it_is = |from: usize, to: usize| run.steps[from..to].iter().map(|step| step.call.clone()).collect::<Vec<_>>();
+    let as_it_is =
+        |from: usize, to: usize| run.steps[from..to].iter().map(|step| step.call.clone()).collect::<Vec<_>>();
     // The last step may be the event that the goal is about.
     let stem_end = cycle_start.unwrap_or(whole.saturating_sub(1));
     let stem = shortcuts(system, &run, 0, stem_end);
-    let tails = [cycle_start.map(|start| shortcuts(system, &run, start, whole)), Some(as_it_is(stem_end, run.steps.len()))];
+    let tails =
+        [cycle_start.map(|start| shortcuts(system, &run, start, whole)), Some(as_it_is(stem_end, run.steps.len()))];
     let confirmed = tails.into_iter().flatten().find_map(|tail| {
         let loop_starts = cycle_start.map(|_| stem.len()).into_iter().collect();
         confirm(system, goal, &Trail { moves: [&stem[..], &tail].concat(), loop_starts }).ok()
@@ -56,7 +58,8 @@ fn without_needless_steps(system: &System, goal: &Goal, mut run: Run) -> Run {
         effort += run.steps.len();
         let mut moves: Vec<Move> = run.steps.iter().map(|step| step.call.clone()).collect();
         moves.remove(at);
-        let loop_starts = if let End::Loops(start) = run.end { vec![start - usize::from(at < start)] } else { Vec::new() };
+        let loop_starts =
+            if let End::Loops(start) = run.end { vec![start - usize::from(at < start)] } else { Vec::new() };
         if let Ok(shorter) = confirm(system, goal, &Trail { moves, loop_starts })
             && shorter.steps.len() < run.steps.len()
         {

@@ -39,7 +39,9 @@ pub fn heading(trace: &Trace, step: &Step) -> String {
 
 pub fn receipt_text(trace: &Trace, message: &Message) -> String {
     match (message.sent, message.from) {
-        (Some(step), Some(from)) => format!("takes {} from {} (step {})", message.label, trace.participants[from], step + 1),
+        (Some(step), Some(from)) => {
+            format!("takes {} from {} (step {})", message.label, trace.participants[from], step + 1)
+        }
         (Some(step), None) => format!("takes {} (step {})", message.label, step + 1),
         (None, Some(from)) => format!("takes {} from {}", message.label, trace.participants[from]),
         (None, None) => format!("takes {} (there from the start)", message.label),
@@ -128,7 +130,9 @@ impl<'a> Chart<'a> {
         for detail in &step.details {
             match &detail.source {
                 None => self.remark(PLAIN, &detail.text),
-                Some(place) if self.page.style.statements => self.remark(DIM, &format!("{}  {}", place.brief(), detail.text)),
+                Some(place) if self.page.style.statements => {
+                    self.remark(DIM, &format!("{}  {}", place.brief(), detail.text))
+                }
                 Some(_) => {}
             }
         }

@@ -33,7 +33,8 @@ fn quoting<'a>(
 ) -> Group<'a> {
     let starts_the_line = quote.line[..quote.marked.start].chars().count() + 1 == place.column;
     let origin = Origin::path(printable(&place.file));
-    let snippet = Snippet::source(&quote.line).line_start(place.line).annotation(kind.span(quote.marked.clone()).label(label));
+    let snippet =
+        Snippet::source(&quote.line).line_start(place.line).annotation(kind.span(quote.marked.clone()).label(label));
     match (quote.line.is_empty() || quote.marked == (0..0), starts_the_line) {
         (true, _) if place.line == 1 => group.element(origin),
         (true, _) => group.element(origin.line(place.line)),

@@ -67,7 +67,9 @@ impl Page {
         let (text, margin) = (printable(text), first.iter().map(|part| width(part.1)).sum::<usize>());
         let room = self.style.width.map(|columns| columns.saturating_sub(margin).max(24));
         let lines = match room.filter(|&room| text.width() > room) {
-            Some(room) => textwrap::wrap(&text, textwrap::Options::new(room).subsequent_indent("  ").break_words(false)),
+            Some(room) => {
+                textwrap::wrap(&text, textwrap::Options::new(room).subsequent_indent("  ").break_words(false))
+            }
             None => vec![Cow::from(&*text)],
         };
         for (at, line) in lines.iter().enumerate() {

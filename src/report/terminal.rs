@@ -48,7 +48,11 @@ impl Report {
         let mut by_note: IndexMap<&String, Vec<&String>> = IndexMap::new();
         notes.for_each(|(note, name)| by_note.entry(note).or_default().push(name));
         let note = |(note, names): (&String, Vec<&String>)| {
-            if names.len() == self.results.len() { note.clone() } else { format!("{}: {note}", names.iter().join(", ")) }
+            if names.len() == self.results.len() {
+                note.clone()
+            } else {
+                format!("{}: {note}", names.iter().join(", "))
+            }
         };
         page.list("Notes", by_note.into_iter().map(note));
         let abstracted = match self.abstractions.len() {
@@ -83,7 +87,10 @@ impl Exploration {
         let counts = [self.states, self.transitions, self.deadlocks, self.finals];
         for (count, what) in counts.into_iter().zip(["states", "transitions", "deadlocks", "proper ends"]) {
             let at_least = if self.complete { "" } else { "at least " };
-            let figure = count.map_or_else(|| format!("not given by {}", self.engine), |count| format!("{at_least}{}", grouped(count)));
+            let figure = count.map_or_else(
+                || format!("not given by {}", self.engine),
+                |count| format!("{at_least}{}", grouped(count)),
+            );
             page.line(&[(PLAIN, &padded(what, 13)), (if count.is_some() { BOLD } else { DIM }, &figure)]);
         }
         self.reason.iter().for_each(|reason| page.indented(0, DOUBTFUL, &format!("incomplete: {reason}")));
@@ -105,7 +112,10 @@ impl Inspection {
         page.list("Properties", self.properties.iter().map(|(name, text)| format!("{name}: {text}")));
         page.list("Assumed", &self.assumptions);
         page.list("Bounds", &self.bounds);
-        page.list("Abstracted", self.abstractions.iter().map(|Abstraction { text, source }| format!("{}: {text}", source.brief())));
+        page.list(
+            "Abstracted",
+            self.abstractions.iter().map(|Abstraction { text, source }| format!("{}: {text}", source.brief())),
+        );
         page.text
     }
 }
@@ -118,7 +128,9 @@ fn figure(value: &serde_json::Value) -> String {
     match value {
         serde_json::Value::String(text) => text.clone(),
         serde_json::Value::Array(items) => items.iter().map(figure).join(", "),
-        serde_json::Value::Object(entries) => entries.iter().map(|(key, value)| format!("{key} ({})", figure(value))).join(", "),
+        serde_json::Value::Object(entries) => {
+            entries.iter().map(|(key, value)| format!("{key} ({})", figure(value))).join(", ")
+        }
         _ => value.to_string(),
     }
 }
