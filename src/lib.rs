@@ -19,6 +19,8 @@
 
 #![warn(missing_docs)]
 
+#[cfg(test)]
+mod agreement;
 mod answer;
 mod check;
 mod checker;

@@ -147,6 +147,11 @@ active proctype {{ process }}(){% if may_stop %} provided (!halted){% endif %} {
 {%- endif %}
   od
 }
+{%- if !conditions.is_empty() %}
+{% for condition in conditions %}
+#define {{ condition.head }} {{ condition.body }}
+{%- endfor %}
+{%- endif %}
 {%- for (name, comment, lines) in claims %}
 
 /*

@@ -85,7 +85,8 @@ impl Author {
         let system = &self.system;
         let variables = self.variables.iter().chain(&self.counter).filter(|&&it| (system[it].ty == BOOL) == boolean);
         let locals = self.scope.iter().filter(|&&local| (system[local].ty == BOOL) == boolean);
-        let leaves: Vec<Expr> = variables.map(|&it| Expr::variable(it)).chain(locals.map(|&it| Expr::Local(it))).collect();
+        let leaves: Vec<Expr> =
+            variables.map(|&it| Expr::variable(it)).chain(locals.map(|&it| Expr::Local(it))).collect();
         Some(match self.rng.choice(leaves)? {
             Expr::Read(variable, _) => Expr::read(variable, self.indices(&self.system[variable].dims.clone(), depth)),
             local => local,
@@ -193,7 +194,8 @@ impl Author {
             (8, ..) => Stmt::when(origin, self.condition(1), vec![Stmt::flag(origin, FlagId(0))]),
             (9, ..) => Stmt::when(origin, self.condition(1), vec![Stmt::abort(origin)]),
             (10, ..) if self.is_careless => {
-                let failure = self.pick(&[Failure::Bound(BoundId(0)), Failure::fault(FaultKind::Assertion, "*/ fails")]);
+                let failure =
+                    self.pick(&[Failure::Bound(BoundId(0)), Failure::fault(FaultKind::Assertion, "*/ fails")]);
                 Stmt::check(origin, self.condition(0).or(self.condition(1)), failure)
             }
             (13 | 14, ..) => self.with_local(|author, local| Stmt::each(origin, local, author.block(depth - 1))),

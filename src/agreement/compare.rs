@@ -35,7 +35,12 @@ pub fn plain_counts(system: &System) -> Option<[u64; 4]> {
 }
 
 /// Everything that is wrong with the answers of the built-in engine and these others.
-pub fn differences(system: &System, others: &[Box<dyn Engine + '_>], budget: &Budget, tally: &mut Tally) -> Vec<String> {
+pub fn differences(
+    system: &System,
+    others: &[Box<dyn Engine + '_>],
+    budget: &Budget,
+    tally: &mut Tally,
+) -> Vec<String> {
     let goals = system.properties.iter().map(|property| property.goal.clone()).collect_vec();
     let (expected, mut reference, mut found) = (plain_counts(system), None, Vec::new());
     *tally.entry("states in whole systems".into()).or_default() += expected.map_or(0, |counts| counts[0] as usize);

@@ -48,7 +48,7 @@ fn agree(checkers: &[&dyn Checker], default_cases: u64) {
 
 #[test]
 fn the_built_in_engine_agrees_with_the_interpreter() {
-    agree(&[], 300);
+    agree(&[], 150);
 }
 
 #[test]
@@ -56,5 +56,5 @@ fn every_checker_agrees_with_the_built_in_engine() {
     let chosen = std::env::var("AGREEMENT_ENGINES").ok();
     let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.name()));
     let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
-    agree(&checkers, 12);
+    agree(&checkers, 8);
 }

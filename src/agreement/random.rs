@@ -5,16 +5,30 @@ use itertools::Itertools;
 
 use super::code::Author;
 use crate::ir::{
-    Action, ActionId, BOOL, Bound, Expr, Fairness, FlagId, LocalId, NoteId, Formula, Goal, Multiset, Op, Paths, Property, Stmt, Strength,
-    System, Target, Trigger, Variable,
+    Action, ActionId, BOOL, Bound, Expr, Fairness, FlagId, Formula, Goal, LocalId, Multiset, NoteId, Op, Paths,
+    Property, Role, Stmt, Strength, System, Target, Trigger, Variable,
 };
 use crate::passes::finish;
 use crate::source::{Sources, Span};
 
 /// Words that some checker or C reserves, and text that could end a comment or a string.
 const AWKWARD_NAMES: [&str; 16] = [
-    "len", "errno", "now", "X", "next", "in", "place", "self", "a-b", "a_b", "*/ \"%d\" \\", "größe", "1st", "linux",
-    "done", "halted",
+    "len",
+    "errno",
+    "now",
+    "X",
+    "next",
+    "in",
+    "place",
+    "self",
+    "a-b",
+    "a_b",
+    "*/ \"%d\" \\",
+    "größe",
+    "1st",
+    "linux",
+    "done",
+    "halted",
 ];
 
 /// A finished system, the same for the same seed. About a third may fault or reach a bound.
@@ -60,7 +74,8 @@ impl Author {
         if self.chance(3) {
             let most = self.pick(&[1, 2, 5]);
             let ty = self.system.integers(0, most);
-            self.counter = Some(self.system.add_variable(Variable::new("count", vec![], ty, origin).counting(Some(bound))));
+            self.counter =
+                Some(self.system.add_variable(Variable::new("count", vec![], ty, origin).counting(Some(bound))));
         }
         if self.chance(4) {
             let (ty, most) = (self.types[1], self.rng.i64(1..=2));
@@ -138,7 +153,7 @@ impl Author {
         let action = self.any_action();
         let atom = match self.rng.u32(0..12) {
             0 => self.pick(&[self.system.is_final(), self.system.is_deadlock()]),
-            1 => Expr::Enabled(action),
+            1 if self.system[action].role == Role::Ordinary => Expr::Enabled(action),
             2..=4 => {
                 self.scope = self.system[action].params.clone();
                 let condition = if self.chance(2) { Expr::TRUE } else { self.condition(0) };

@@ -8,7 +8,11 @@ mod maria;
 mod names;
 mod nusmv;
 mod process;
+mod search;
+mod size;
 mod spin;
+mod tables;
+mod text;
 
 use indexmap::IndexMap;
 
@@ -17,7 +21,7 @@ use crate::ir::{Goal, System};
 use crate::source::{Fallible, FileId, Sources};
 
 /// In the order in which `auto` considers them.
-pub const CHECKERS: &[&dyn Checker] = &[];
+pub const CHECKERS: &[&dyn Checker] = &[&spin::Spin];
 
 pub trait Checker: Sync {
     /// As in `--engine`.

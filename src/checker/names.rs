@@ -15,6 +15,12 @@ pub struct Names {
 }
 
 impl Names {
+    /// As [`Self::issue`], but a name that is taken is told apart by its owner's: `e_null`, then `e_Proc_null`.
+    pub fn issue_within(&mut self, prefix: &str, owner: &str, name: &str) -> String {
+        let is_taken = self.issued.contains(&format!("{prefix}{}", identifier(name)));
+        self.issue(&if is_taken { format!("{prefix}{}_", identifier(owner)) } else { prefix.to_owned() }, name)
+    }
+
     /// An identifier that was not issued before: `v_` and `ship-order` give `v_ship_order`, then `v_ship_order_2`.
     pub fn issue(&mut self, prefix: &str, name: &str) -> String {
         let stem = format!("{prefix}{}", identifier(name));

@@ -2,15 +2,21 @@
 
 use itertools::Itertools;
 
-use crate::ir::{Expr, Op, System, TableId};
+use super::names::Names;
+use crate::ir::{Expr, LocalId, Op, System, TableId};
 
 /// Up to this many cases are tried one after another; more are halved.
 const MOST_IN_A_ROW: usize = 6;
 
-/// A table's value for a key, as a tree of conditions.
-pub fn decision_tree(system: &System, table: TableId, key: &[Expr]) -> Expr {
+/// A table as a tree of conditions on its parameters, which are named after their types. They are no locals of the
+/// system, so the tree is fit only for printing.
+pub fn as_function(system: &System, table: TableId, prefix: &str) -> (Vec<(LocalId, String)>, Expr) {
+    let mut names = Names::default();
+    let params = (0..).map(LocalId).zip(system[table].dims.iter().map(|&dim| names.issue(prefix, &system[dim].name)));
+    let params = params.collect_vec();
+    let key = params.iter().map(|param| Expr::Local(param.0)).collect_vec();
     let entries = system[table].entries.iter().map(|(key, &value)| (key.as_slice(), value)).collect_vec();
-    Tree { system, table, key }.field(&entries, 0)
+    (params, Tree { system, table, key: &key }.field(&entries, 0))
 }
 
 struct Tree<'a> {

@@ -24,7 +24,7 @@ pub enum Expr {
     Quantified(Quantifier, LocalId, Arc<Expr>),
     /// In properties only: the last step was this event.
     Event(EventId),
-    /// In properties only: some instance of the action is enabled.
+    /// In properties only: some instance of the action, which is an ordinary one, is enabled.
     Enabled(ActionId),
     /// In properties only: no ordinary action is enabled.
     Ended,

@@ -30,10 +30,12 @@ fn claim_names(system: &System) -> Vec<String> {
 
 pub fn translate(original: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
     // CTL is left out, so its events need not be recorded.
-    let linear = |property: &Property| if let Goal::Ctl(_) = property.goal { Goal::NoFault } else { property.goal.clone() };
+    let linear =
+        |property: &Property| if let Goal::Ctl(_) = property.goal { Goal::NoFault } else { property.goal.clone() };
     let (system, goals) = observe(original, &original.properties.iter().map(linear).collect_vec());
     let explanation = "Visits every state, and so meets every step that faults or reaches a bound.";
-    let first = Claim { name: FIRST_CLAIM.into(), comment: vec![explanation.into()], watches: Watched::Reached(Sought::Fault) };
+    let first =
+        Claim { name: FIRST_CLAIM.into(), comment: vec![explanation.into()], watches: Watched::Reached(Sought::Fault) };
     let (mut claims, mut left_out, has_fairness) = (vec![first], Vec::new(), !obligations(&system).is_empty());
     let properties = itertools::izip!(&original.properties, &goals, claim_names(original));
     // A cover has a claim for each target, so it gets the room that the others leave.
@@ -75,9 +77,9 @@ fn claims_for(
                 claim(format!("{name}__{number}"), &format!("With no error, {}.", target.missed), watches)
             })
             .collect(),
-        Goal::Reachable(_) => {
-            reached.map(|it| claim(name.clone(), "It holds if there is an error: the trail is its witness.", it)).collect()
-        }
+        Goal::Reachable(_) => reached
+            .map(|it| claim(name.clone(), "It holds if there is an error: the trail is its witness.", it))
+            .collect(),
         _ => reached.map(|it| claim(name.clone(), "An error is a violation.", it)).collect(),
     })
 }
@@ -109,7 +111,12 @@ fn instructions(claims: &[Claim], file_name: &str, vector: usize) -> Vec<String>
 
 /// A `.trail` file is lines of three numbers.
 fn is_raw_trail(text: &str) -> bool {
-    let is_step = |line: &str| line.split(':').map(|field| field.trim().parse::<i64>().ok()).collect::<Option<Vec<_>>>().is_some_and(|fields| fields.len() == 3);
+    let is_step = |line: &str| {
+        line.split(':')
+            .map(|field| field.trim().parse::<i64>().ok())
+            .collect::<Option<Vec<_>>>()
+            .is_some_and(|fields| fields.len() == 3)
+    };
     !text.trim().is_empty() && text.trim().lines().all(is_step)
 }
 

@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::expression::{Macro, Printer, Scope, wrap};
+use super::expression::{Printer, Scope};
+use crate::checker::text::wrap;
 use crate::ir::{Expr, Formula, LocalId};
 use crate::passes::buchi::{Automaton, TooLarge};
 
@@ -28,7 +29,7 @@ impl Acceptor {
         Ok(Self { automaton: Automaton::of(&formula.clone().and(is_fair))?, needs_monitor: true })
     }
 
-    /// The body of the claim. `named` holds the long conditions that have a macro already.
+    /// The body of the claim. `named` gives each long condition the name of a macro.
     pub fn lines(&self, printer: &mut Printer, named: &mut IndexMap<String, String>) -> Vec<String> {
         let Automaton { propositions, states, satisfied } = &self.automaton;
         if states.is_empty() {
@@ -40,7 +41,10 @@ impl Acceptor {
         for (number, state) in states.iter().enumerate().filter(|it| Some(it.0) != *satisfied) {
             lines.extend([format!("{}:", label(number)), "  do".into()]);
             // pan tries the options in order, and those that lead to acceptance give shorter runs.
-            let edges = state.edges.iter().sorted_by_key(|edge| (!states[edge.target].accepting, edge.target == number, edge.target));
+            let edges = state
+                .edges
+                .iter()
+                .sorted_by_key(|edge| (!states[edge.target].accepting, edge.target == number, edge.target));
             for (target, edges) in &edges.chunk_by(|edge| edge.target) {
                 let literal = |&(index, value): &(usize, bool)| &propositions[index][usize::from(value)];
                 let cases = edges.map(|edge| edge.literals.iter().map(literal).join(" && ")).collect_vec();
@@ -63,12 +67,7 @@ fn literals(proposition: &Expr, printer: &mut Printer, named: &mut IndexMap<Stri
     let (proposition, scope) = (printer.grounder.expr(proposition), Scope::from_iter([(FAIR, "fair".into())]));
     let mut text = printer.operand(&proposition, &scope);
     if text.len() > 48 {
-        let name = named.entry(text).or_insert_with_key(|body| {
-            let name = printer.names.issue("", "condition");
-            printer.macros.push(Macro::new(name.clone(), body));
-            name
-        });
-        text = name.clone();
+        text = named.entry(text).or_insert_with(|| printer.names.issue("", "condition")).clone();
     }
     [format!("!{text}"), text]
 }

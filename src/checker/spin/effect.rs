@@ -2,9 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::expression::{Printer, Scope, wrap};
+use super::expression::{Printer, Scope};
 use crate::checker::Provenance;
 use crate::checker::names::{Names, comment};
+use crate::checker::text::wrap;
 use crate::ir::{Expr, Failure, LocalId, Op, Range, Stmt, StmtKind};
 
 /// Scratch variables, by name, with the values that they take. Effects share them.
@@ -66,7 +67,9 @@ impl EffectWriter<'_, '_> {
     fn option(&mut self, guard: String, block: &[Stmt]) -> Vec<String> {
         match &self.nested(block, "   ")[..] {
             [] => vec![format!(":: {guard}")],
-            [line] if guard.len() + line.len() < 80 => vec![format!(":: {guard} -> {}", line.trim_start())],
+            [line] if guard.len() + line.len() < 80 => {
+                vec![format!(":: {guard} -> {}", line.trim().trim_end_matches(';'))]
+            }
             lines => [&[format!(":: {guard} ->")], lines].concat(),
         }
     }
@@ -80,6 +83,7 @@ impl EffectWriter<'_, '_> {
                 let change = match self.printer.shifts[variable.index()] {
                     _ if changed_by(Op::Add) => "++".into(),
                     _ if changed_by(Op::Sub) => "--".into(),
+                    0 => format!(" = {}", self.text(value)),
                     shift => format!(" = {}", self.text(&value.clone().with(Op::Add, shift))),
                 };
                 vec![format!("{target}{change};")]
@@ -93,7 +97,10 @@ impl EffectWriter<'_, '_> {
             StmtKind::For(local, body) => {
                 let ty = &system[system[*local].ty];
                 let head = format!("for ({} : {} .. {}) {{", self.text(&Expr::Local(*local)), ty.low, ty.high);
-                [vec![head], self.nested(body, "  "), vec!["};".into()]].concat()
+                match &self.nested(body, "  ")[..] {
+                    [line] if line.ends_with(';') => vec![format!("{head} {} }};", line.trim().trim_end_matches(';'))],
+                    lines => [&[head], lines, &["};".into()]].concat(),
+                }
             }
             StmtKind::Check(condition, failure) => {
                 let (name, meaning) = match failure {

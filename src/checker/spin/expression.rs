@@ -5,7 +5,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::checker::names::Names;
-use crate::checker::tables::decision_tree;
+use crate::checker::tables::as_function;
+use crate::checker::text::{applied, wrap};
 use crate::ir::{ActionId, BOOL, DefinitionId, Expr, LocalId, Op, Range, System, TableId, TypeId, VarId};
 use crate::passes::ground::Grounder;
 
@@ -23,27 +24,6 @@ impl Macro {
     pub fn new(head: String, body: &str) -> Self {
         Self { body: wrap(body, head.len() + 9, " \\\n    "), head }
     }
-}
-
-/// Keeps lines under about a hundred characters, breaking only before or after an operator.
-pub fn wrap(text: &str, mut column: usize, newline: &str) -> String {
-    let mut wrapped = String::new();
-    for piece in text.split_inclusive(' ') {
-        let may_break = ["&& ", "|| ", ": ", "+ ", ", "].iter().any(|end| wrapped.ends_with(end));
-        if may_break && column + piece.len() > 96 {
-            wrapped.pop();
-            wrapped.push_str(newline);
-            column = 4;
-        }
-        wrapped.push_str(piece);
-        column += piece.len();
-    }
-    wrapped
-}
-
-/// `name(a, b)`, or the name alone.
-pub fn applied(name: &str, arguments: &[String]) -> String {
-    if arguments.is_empty() { name.to_owned() } else { format!("{name}({})", arguments.join(", ")) }
 }
 
 /// The narrowest type for a range, and its size in bytes.
@@ -172,10 +152,12 @@ impl<'a> Printer<'a> {
                 Some(symbol) => self.symbol(*ty, symbol, *value),
                 None => return self.print(&Expr::Int(*value), scope),
             },
-            Expr::Read(variable, indices) => match (self.element(*variable, indices, scope), self.shifts[variable.index()]) {
-                (element, 0) => element,
-                (element, shift) => return (format!("{element} - {shift}"), Binding::Sum),
-            },
+            Expr::Read(variable, indices) => {
+                match (self.element(*variable, indices, scope), self.shifts[variable.index()]) {
+                    (element, 0) => element,
+                    (element, shift) => return (format!("{element} - {shift}"), Binding::Sum),
+                }
+            }
             Expr::Local(local) => scope.get(local).cloned().unwrap_or_else(|| "undefined_local".into()),
             Expr::Lookup(table, key) => self.call(Function::Table(*table), key, scope),
             Expr::Call(definition, arguments) => self.call(Function::Definition(*definition), arguments, scope),
@@ -189,7 +171,6 @@ impl<'a> Printer<'a> {
             }
             Expr::Binary(op, operands) => {
                 let (own, left, right) = match op {
-
                     Op::Add | Op::Sub => (Binding::Sum, Binding::Sum, Binding::Product),
                     Op::Mul | Op::Div | Op::Rem => (Binding::Product, Binding::Product, Binding::Operand),
                     _ => (Binding::Comparison, Binding::Sum, Binding::Sum),
@@ -217,8 +198,8 @@ impl<'a> Printer<'a> {
     }
 
     fn symbol(&mut self, ty: TypeId, symbol: &'a str, value: i64) -> String {
-        let names = &mut self.names;
-        self.symbols.entry((symbol, value)).or_insert_with(|| (ty, names.issue("e_", symbol))).1.clone()
+        let (names, owner) = (&mut self.names, &self.system[ty].name);
+        self.symbols.entry((symbol, value)).or_insert_with(|| (ty, names.issue_within("e_", owner, symbol))).1.clone()
     }
 
     /// Arguments are operands, so that the body of a macro needs no parentheses around its parameters.
@@ -238,11 +219,8 @@ impl<'a> Printer<'a> {
                 (&system[id].name, self.parameters(&system[id].params), self.grounder.expr(&system[id].body))
             }
             Function::Table(id) => {
-                // The tree is only printed, so its locals need not be the system's.
-                let locals = (0..system[id].dims.len() as u32).map(LocalId).collect_vec();
-                let params = (1..=locals.len()).map(|number| format!("x_{number}")).collect_vec();
-                let body = decision_tree(system, id, &locals.iter().copied().map(Expr::Local).collect_vec());
-                (&system[id].name, (params.clone(), locals.into_iter().zip(params).collect()), body)
+                let (params, body) = as_function(system, id, "x_");
+                (&system[id].name, (params.iter().map(|it| it.1.clone()).collect(), params.into_iter().collect()), body)
             }
         };
         let (name, body) = (self.names.issue("f_", name), self.operand(&body, &scope));

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 
 use super::claim::Acceptor;
 use super::effect::{EffectWriter, Temporaries};
-use super::expression::{Macro, Printer, Scope, applied, storage, wrap};
+use super::expression::{Macro, Printer, Scope, storage};
 use super::plan::{Rule, plan};
 use crate::checker::Provenance;
 use crate::checker::names::{comment, identifier};
 use crate::checker::search::{AtStop, Sought};
+use crate::checker::text::{applied, wrap};
 use crate::ir::{Expr, FlagId, Move, Op, Range, Role, Strength, System};
 use crate::passes::obligations::obligations;
 
@@ -56,6 +57,7 @@ pub struct Model {
     sightings: Option<(Vec<(usize, String)>, usize)>,
     /// For [`Job::Count`], the condition that a run has ended properly.
     ends_properly: Option<String>,
+    conditions: Vec<Macro>,
     claims: Vec<(String, Vec<String>, Vec<String>)>,
 }
 
@@ -280,6 +282,7 @@ impl Writer<'_> {
 
     fn finish(mut self, inlines: Vec<Inline>, job: &Job) -> Result<Model, String> {
         let (mut sightings, mut ends_properly, mut claims, mut monitor) = (None, None, Vec::new(), None);
+        let mut named = IndexMap::new();
         match job {
             Job::Count => {
                 self.printer.reads_ended = true;
@@ -290,8 +293,8 @@ impl Writer<'_> {
                 sightings = Some((conditions.collect(), sought.len()));
             }
             Job::Claims(wanted, _) => {
-                let mut named = IndexMap::new();
-                claims.extend(wanted.iter().map(|it| (it.name.clone(), it.comment.clone(), self.claim(it, &mut named))));
+                claims
+                    .extend(wanted.iter().map(|it| (it.name.clone(), it.comment.clone(), self.claim(it, &mut named))));
                 let is_fair = |claim: &Claim| matches!(&claim.watches, Watched::Run(run) if run.needs_monitor);
                 monitor = wanted.iter().any(is_fair).then(|| self.monitor());
             }
@@ -314,6 +317,7 @@ impl Writer<'_> {
             monitor,
             sightings,
             ends_properly,
+            conditions: named.into_iter().map(|(body, name)| Macro::new(name, &body)).collect(),
             claims,
             functions: self.printer.macros,
         })

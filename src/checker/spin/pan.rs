@@ -25,8 +25,12 @@ pub struct Report {
 }
 
 /// The errors that our models are built to give. Any other shows that the model or `pan` has gone wrong.
-const EXPECTED: [&str; 4] =
-    ["assertion violated 0 ", "assertion violated  !(faulted)", "assertion violated  !(bound_reached)", "acceptance cycle"];
+const EXPECTED: [&str; 4] = [
+    "assertion violated 0 ",
+    "assertion violated  !(faulted)",
+    "assertion violated  !(bound_reached)",
+    "acceptance cycle",
+];
 
 /// Nothing if the output is cut short or strange.
 pub fn read(text: &str) -> Option<Report> {

@@ -68,28 +68,22 @@ impl<'a> Pan<'a> {
         if compiled.status.success() { Ok(()) } else { Err(compiled.failure("gcc")) }
     }
 
-    /// Nothing if it takes longer than `patience`.
-    fn try_search(&self, args: &[&str], patience: Option<Duration>) -> Result<Option<(Report, String)>, Undecided> {
-        (self.budget.progress)("SPIN: searching");
-        let slots = if self.optimise_after.is_some() { 18 } else { (self.budget.memory / 64).max(1).ilog2().min(25) };
-        let table = format!("-w{}", slots.max(10));
-        let args = [&["-n", "-E", &table], args].concat();
-        let Some(finished) = self.workspace.run_for(patience, "./pan", &args)? else { return Ok(None) };
-        match pan::read(&finished.text) {
-            Some(report) if report.ending == Ending::OutOfMemory => Err(self.budget.out_of_memory()),
-            Some(report) if finished.status.success() => Ok(Some((report, finished.text))),
-            _ => Err(finished.failure("pan")),
-        }
-    }
-
     pub fn search(&mut self, args: &[&str]) -> Result<(Report, String), Undecided> {
-        loop {
-            if let Some(result) = self.try_search(args, self.optimise_after)? {
-                return Ok(result);
+        let finished = loop {
+            (self.budget.progress)("SPIN: searching");
+            let most_slots = if self.optimise_after.is_some() { 18 } else { 25 };
+            let table = format!("-w{}", (self.budget.memory / 64).max(1).ilog2().clamp(10, most_slots));
+            match self.workspace.run_for(self.optimise_after, "./pan", &[&["-n", "-E", &table], args].concat())? {
+                Some(finished) => break finished,
+                None => self.optimise_after = None,
             }
             (self.budget.progress)("SPIN: compiling a faster verifier");
-            self.optimise_after = None;
             self.compile("-O1")?;
+        };
+        match pan::read(&finished.text) {
+            Some(report) if report.ending == Ending::OutOfMemory => Err(self.budget.out_of_memory()),
+            Some(report) if finished.status.success() => Ok((report, finished.text)),
+            _ => Err(finished.failure("pan")),
         }
     }
 
@@ -102,7 +96,7 @@ impl<'a> Pan<'a> {
     /// A run that the claim accepts.
     pub fn accepted_run(&mut self, claim: &str) -> Found {
         let mut depth = FIRST_DEPTH;
-        let (report, text) = loop {
+        let (report, _) = loop {
             match self.search(&["-a", "-b", "-N", claim, &format!("-m{depth}")])? {
                 (Report { ending: Ending::TooDeep, .. }, _) if depth < i32::MAX as u64 / 8 => depth *= 8,
                 (Report { ending: Ending::TooDeep, .. }, _) => return Err(self.budget.out_of_memory()),
@@ -111,29 +105,12 @@ impl<'a> Pan<'a> {
         };
         match report {
             Report { ending: Ending::Complete, errors: 0, sought_cycles: true, .. } => Ok(None),
-            Report { errors: 0, .. } => Err(Undecided::Failed(format!("`pan` did not search for cycles: {text}"))),
+            Report { errors: 0, .. } => Err(Undecided::Failed(format!("`pan` did not search for cycles: {report:?}"))),
             Report { halted, .. } => {
-                let trail = self.shortened(self.replay(&["-N", claim])?.trail, claim, halted);
+                let trail = self.replay(&["-N", claim])?.trail;
                 if halted { Err(Undecided::Beyond(trail)) } else { Ok(Some(trail)) }
             }
         }
-    }
-
-    /// A depth-first search wanders. Shallow ones are cheap, and often find a run that a person can read.
-    fn shortened(&self, trail: Trail, claim: &str, halted: bool) -> Trail {
-        let depths = std::iter::successors(Some(12usize), |depth| Some(depth + depth / 2));
-        for depth in depths.take_while(|&depth| depth < 2 * trail.moves.len()) {
-            let args = ["-a", "-N", claim, &format!("-m{depth}")];
-            match self.try_search(&args, Some(Duration::from_secs(1))) {
-                Ok(Some((report, _))) if report.errors == 0 || report.halted != halted => {}
-                Ok(Some(_)) => match self.replay(&["-N", claim]) {
-                    Ok(shorter) if shorter.trail.moves.len() < trail.moves.len() => return shorter.trail,
-                    _ => break,
-                },
-                _ => break,
-            }
-        }
-        trail
     }
 }
 
@@ -219,14 +196,17 @@ impl Explorer for Runner<'_> {
             }
             match result {
                 Ok(Report { ending: Ending::Complete, errors, .. }) if errors == written as u64 => break None,
-                Ok(Report { ending: Ending::AtError, errors, .. }) if errors == allowed && errors == written as u64 => {}
+                Ok(Report { ending: Ending::AtError, errors, .. }) if errors == allowed && errors == written as u64 => {
+                }
                 Ok(report) => return Err(Undecided::Failed(format!("`pan` did not finish its search: {report:?}"))),
                 Err(limit) => break Some(limit),
             }
         };
         let stop = trails[fault..].iter().flatten().min_by_key(|trail: &&Trail| trail.moves.len());
         let otherwise = stop.cloned().map(Undecided::Beyond).or(unfinished).map_or(Ok(None), Err);
-        Ok((0..sought.len()).map(|at| trails[number(at)].clone().map_or(otherwise.clone(), |it| Ok(Some(it)))).collect())
+        Ok((0..sought.len())
+            .map(|at| trails[number(at)].clone().map_or(otherwise.clone(), |it| Ok(Some(it))))
+            .collect())
     }
 
     fn runs(&self, system: &System, formulas: &[Formula], at_stop: AtStop) -> Result<Vec<Found>, Undecided> {
