@@ -1,0 +1,225 @@
+//! Transactions as straight-line code, before anyone knows the domains of their values.
+//!
+//! A draft borrows the IR's expressions. A local is a [`Temp`] that is set once, a variable is a [`Slot`] indexed by
+//! a row's key, and a string is a symbol of [`TEXT`]. Loops are written out, and branches are conditions on steps.
+
+use indexmap::IndexSet;
+
+use super::sql::ColumnId;
+use crate::ir::{DefinitionId, Expr, LocalId, TypeId, VarId};
+use crate::source::Span;
+
+/// The type of a string or an enum constant, by its index in [`Draft::texts`].
+pub const TEXT: TypeId = TypeId(1);
+/// Stands where a null has no value.
+pub const BLANK: Expr = Expr::Symbol(TypeId(2), 0);
+/// Called on a member: whether its domain is large enough to have it.
+pub const IN_DOMAIN: DefinitionId = DefinitionId(0);
+
+#[derive(Default)]
+pub struct Draft {
+    pub temps: Vec<Temp>,
+    pub slots: IndexSet<Slot>,
+    pub texts: IndexSet<String>,
+    pub transactions: Vec<Transaction>,
+    /// Tables whose keys are told apart by their order, and why.
+    pub ordered: IndexSet<(usize, &'static str)>,
+    pub assertions: IndexSet<(Span, String)>,
+    /// Rules that rest on a value which is not modelled.
+    pub unchecked: IndexSet<(usize, LocalId)>,
+    pub abstractions: IndexSet<(Span, String)>,
+    /// How each call of a component was modelled, for `inspect`.
+    pub components: IndexSet<String>,
+    pub assumptions: IndexSet<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Slot {
+    /// Whether a table has the row.
+    Present(usize),
+    Value(ColumnId),
+    Null(ColumnId),
+}
+
+pub struct Temp {
+    pub name: String,
+    pub boolean: bool,
+    pub source: Source,
+    /// An unknown value that it is computed from.
+    pub taint: Option<LocalId>,
+}
+
+pub enum Source {
+    Computed,
+    /// Chosen by the environment.
+    Input(Values),
+    /// The nth value of a key column's domain. No row has it if the domain is smaller.
+    Member(ColumnId, usize),
+    /// Not modelled. It is an error if anything that matters depends on it.
+    Unknown(Span),
+}
+
+pub enum Values {
+    Any,
+    Texts(Vec<i64>),
+    Between(i64, i64),
+}
+
+pub struct Transaction {
+    pub name: String,
+    pub span: Span,
+    /// The qualified name of the component, and of its method.
+    pub callee: (String, String),
+    pub arguments: Vec<(String, Argument)>,
+    /// The scalars of the arguments, and then the choices of hand-written models.
+    pub inputs: Vec<LocalId>,
+    pub steps: Vec<Step>,
+}
+
+/// How an argument is made of inputs.
+#[derive(Clone)]
+pub enum Argument {
+    Null,
+    /// With its Java type; that of an enum is qualified.
+    Scalar(LocalId, String),
+    /// Null if the input is true.
+    Nullable(LocalId, Box<Argument>),
+    Object { class: String, is_record: bool, fields: Vec<(String, Argument)> },
+    /// As many of the items as the input says, and how Java writes the collection up to its items.
+    List(LocalId, Vec<Argument>, (String, &'static str)),
+}
+
+pub struct Step {
+    pub when: Expr,
+    pub span: Span,
+    pub act: Act,
+}
+
+pub enum Act {
+    Let(LocalId, Expr),
+    /// Where `blank` holds, the slot gets its canonical empty value instead.
+    Write { slot: VarId, key: Vec<Expr>, value: Expr, blank: Expr },
+    Abort,
+    /// Aborts because a table has no free key, unless nothing depends on that table.
+    Exhausted(usize),
+    Flag(Concern),
+    Bound(Limit),
+    Note(Note),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Concern {
+    Rule(usize),
+    Assertion(usize),
+    NullDereference,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Limit {
+    Iterations,
+    Recursion,
+}
+
+/// Something to say about a step when its story is told.
+pub struct Note {
+    pub role: Role,
+    pub text: String,
+    /// Each with its label and with whether it is null.
+    pub values: Vec<(String, Expr, Expr)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Statement,
+    /// What the statement computed or did to the database.
+    Result,
+    /// What a hand-written model chose.
+    Choice,
+    Problem(Concern),
+}
+
+impl Slot {
+    pub fn table(self) -> usize {
+        match self {
+            Self::Present(table) | Self::Value((table, _)) | Self::Null((table, _)) => table,
+        }
+    }
+}
+
+impl Draft {
+    pub fn temp(&self, local: LocalId) -> &Temp {
+        &self.temps[local.index()]
+    }
+
+    pub fn add_temp(&mut self, name: impl Into<String>, boolean: bool, source: Source) -> LocalId {
+        let local = LocalId(self.temps.len() as u32);
+        let taint = matches!(source, Source::Unknown(_)).then_some(local);
+        self.temps.push(Temp { name: name.into(), boolean, source, taint });
+        local
+    }
+
+    pub fn slot(&mut self, slot: Slot) -> VarId {
+        VarId(self.slots.insert_full(slot).0 as u32)
+    }
+
+    pub fn text_id(&mut self, text: &str) -> i64 {
+        // Far from every number, so that no comparison of a string with one is folded.
+        Self::FIRST_TEXT + self.texts.insert_full(text.into()).0 as i64
+    }
+
+    pub fn text(&self, id: i64) -> &str {
+        &self.texts[(id - Self::FIRST_TEXT) as usize]
+    }
+
+    const FIRST_TEXT: i64 = 1 << 40;
+
+    pub fn taint(&self, expr: &Expr) -> Option<LocalId> {
+        match expr {
+            Expr::Local(local) => self.temp(*local).taint,
+            _ => expr.children().iter().find_map(|child| self.taint(child)),
+        }
+    }
+
+    pub fn is_boolean(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Local(local) => self.temp(*local).boolean,
+            Expr::Binary(op, _) => op.is_comparison(),
+            Expr::Ite(parts) => self.is_boolean(&parts[1]),
+            _ => matches!(expr, Expr::Bool(_) | Expr::Not(_) | Expr::And(_) | Expr::Or(_)),
+        }
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.transactions.iter().flat_map(|transaction| &transaction.steps)
+    }
+}
+
+impl Transaction {
+    pub fn writes(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step.act, Act::Write { .. }))
+    }
+}
+
+impl Step {
+    /// What it evaluates, apart from the values of a note.
+    pub fn expressions(&self) -> Vec<&Expr> {
+        match &self.act {
+            Act::Let(_, value) => vec![value],
+            Act::Write { key, value, blank, .. } => key.iter().chain([&self.when, value, blank]).collect(),
+            _ => vec![&self.when],
+        }
+    }
+}
+
+/// The negation, pushed inwards so that the parts of a disjunction become conjuncts.
+pub fn negate(condition: &Expr) -> Expr {
+    match condition {
+        Expr::And(parts) => Expr::any(parts.iter().map(negate)),
+        Expr::Or(parts) => Expr::all(parts.iter().map(negate)),
+        _ => !condition.clone(),
+    }
+}
+
+pub fn size(expr: &Expr) -> usize {
+    1 + expr.children().iter().map(size).sum::<usize>()
+}

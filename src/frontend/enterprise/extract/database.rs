@@ -1,0 +1,308 @@
+//! Reading, inserting, updating and deleting rows, as the database does it.
+
+use itertools::Itertools;
+
+use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
+use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
+use super::query::RowScope;
+use super::value::{Data, Kind, Value, same_key};
+use super::{Machine, unsupported};
+use crate::ir::Expr;
+use crate::limits;
+use crate::source::{Diagnostic, Fallible, Span};
+
+/// A new value for a column, and the statement that set it.
+pub type Assignment<'a> = (usize, Value<'a>, Span);
+
+/// A foreign key that must have no row left which refers to these values, if the condition holds.
+type Obligation<'a> = (usize, Expr, Vec<Value<'a>>);
+
+impl<'a> Machine<'a, '_> {
+    /// Every key that a row of the table may have.
+    pub fn keys(&mut self, table: usize) -> Fallible<Vec<Vec<Expr>>> {
+        let counts = self.schema.tables[table].key.iter().map(|&column| (column, self.app.members_of((table, column)))).collect_vec();
+        if counts.iter().fold(1usize, |rows, (_, count)| rows.saturating_mul(*count)) > limits::TABLE_ROWS {
+            let message = format!("`{}` could have more than {} rows", self.schema.tables[table].name, limits::TABLE_ROWS);
+            return Err(Diagnostic::error("too-large", message).at(self.site).help("give its key a smaller domain"));
+        }
+        self.spend()?;
+        let members = counts.into_iter().map(|(column, count)| (0..count).map(|at| self.member((table, column), at)).collect_vec());
+        Ok(members.collect_vec().into_iter().multi_cartesian_product().collect())
+    }
+
+    fn member(&mut self, column: ColumnId, at: usize) -> Expr {
+        let made = || Expr::Local(self.draft.add_temp("key", false, Source::Member(column, at)));
+        self.members.entry((column, at)).or_insert_with(made).clone()
+    }
+
+    fn read(&mut self, slot: Slot, key: &[Expr], name: &str, boolean: bool) -> Expr {
+        let read = Expr::read(self.draft.slot(slot), key.to_vec());
+        self.name_as(name, boolean, read)
+    }
+
+    fn write(&mut self, slot: Slot, key: &[Expr], value: Expr, blank: Expr) {
+        let slot = self.draft.slot(slot);
+        self.named.retain(|known, _| !matches!(known, Expr::Read(read, _) if *read == slot));
+        self.emit(self.path.clone(), Act::Write { slot, key: key.to_vec(), value, blank });
+    }
+
+    pub fn present(&mut self, table: usize, key: &[Expr]) -> Expr {
+        self.read(Slot::Present(table), key, "found", true)
+    }
+
+    pub fn column(&mut self, id: ColumnId, key: &[Expr]) -> Value<'a> {
+        let column = self.schema.column(id);
+        let kind = match column.sort {
+            Sort::Bool => Kind::Bool,
+            Sort::Whole => Kind::Int,
+            Sort::Decimal => Kind::Decimal,
+            Sort::Other => Kind::Text,
+        };
+        if let Some(at) = self.schema.tables[id.0].key.iter().position(|&part| part == id.1) {
+            return Value::scalar(if kind == Kind::Bool { Kind::Int } else { kind }, key[at].clone());
+        }
+        let null = if column.not_null { Expr::FALSE } else { self.read(Slot::Null(id), key, "is_null", true) };
+        Value::scalar(kind, self.read(Slot::Value(id), key, &column.name, kind == Kind::Bool)).or_null(null)
+    }
+
+    pub fn row(&mut self, table: usize, key: &[Expr]) -> Vec<Value<'a>> {
+        (0..self.schema.tables[table].columns.len()).map(|column| self.column((table, column), key)).collect()
+    }
+
+    /// A value as a column stores it: an entity by its key, an enum in a numeric column by its position.
+    pub fn to_column(&mut self, value: &Value<'a>, id: ColumnId) -> Fallible<Value<'a>> {
+        let boolean = self.schema.column(id).sort == Sort::Bool && !self.schema.tables[id.0].key.contains(&id.1);
+        let data = match (value.kind(), self.schema.column(id).sort) {
+            (None, _) if value.targets().is_empty() => return Ok(Value::NULL),
+            (None, _) => {
+                let key = self.key_of(value)?.into_iter().exactly_one();
+                return key.map_err(|_| unsupported(self.site, format_args!("this value of `{}`", self.schema.qualified(id))));
+            }
+            _ if boolean => Data::Scalar(Kind::Bool, value.truth()),
+            (Some(Kind::Bool), _) => Data::Scalar(Kind::Int, self.choose(&value.truth(), Expr::Int(1), Expr::Int(0))),
+            (Some(Kind::Enum(class)), Sort::Whole) => self.ordinal(value, class)?.data,
+            _ => value.data.clone(),
+        };
+        Ok(Value { null: value.null.clone(), data })
+    }
+
+    fn write_column(&mut self, id: ColumnId, key: &[Expr], value: &Value<'a>) {
+        if self.schema.tables[id.0].key.contains(&id.1) {
+            return;
+        }
+        let null = self.residual(&value.null);
+        if !self.schema.column(id).not_null {
+            self.write(Slot::Null(id), key, null.clone(), Expr::FALSE);
+        }
+        self.write(Slot::Value(id), key, value.expr(), null);
+    }
+
+    pub fn labelled_row(&self, table: usize, row: &[Value<'a>], columns: &[usize]) -> Vec<(String, Value<'a>)> {
+        columns.iter().map(|&column| (self.schema.column((table, column)).name.clone(), row[column].clone())).collect()
+    }
+
+    fn note_statement(&mut self, verb: &str, table: usize, row: &[Value<'a>], columns: &[usize]) {
+        let shown = self.schema.tables[table].key.iter().chain(columns).copied().unique().collect_vec();
+        self.note(Role::Result, format!("{verb} {}", self.schema.tables[table].name), self.labelled_row(table, row, &shown));
+    }
+
+    fn compute_columns(&mut self, table: usize, row: &mut [Value<'a>]) -> Fallible<()> {
+        for (at, column) in self.schema.tables[table].columns.iter().enumerate() {
+            if let Some(term) = &column.computed {
+                let value = self.term(term, &RowScope::plain(table, row))?;
+                row[at] = self.to_column(&value, (table, at))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn default_of(&mut self, id: ColumnId) -> Fallible<Value<'a>> {
+        let Some(term) = &self.schema.column(id).default else { return Ok(Value::NULL) };
+        let value = self.term(term, &RowScope::plain(id.0, &[]))?;
+        self.to_column(&value, id)
+    }
+
+    /// The lowest value of a key column that no row has.
+    pub fn fresh_key(&mut self, id: ColumnId) -> Fallible<Value<'a>> {
+        let (table, schema) = (id.0, self.schema);
+        let Some(part) = schema.tables[table].key.iter().position(|&part| part == id.1) else {
+            return Ok(self.opaque(schema.column(id).span, &format!("the generated value of {}", schema.qualified(id))));
+        };
+        let keys = self.keys(table)?;
+        let mut free = Vec::new();
+        for candidate in keys.iter().map(|key| &key[part]).unique() {
+            let mut uses = keys.iter().filter(|key| key[part] == *candidate).map(|key| self.present(table, key)).collect_vec();
+            uses.push(self.was_removed(table, std::slice::from_ref(candidate)));
+            // A generator never repeats itself, so an id that an unguarded reference still holds is not free.
+            for (rule, ..) in schema.foreign_keys().filter(|(_, rule, to)| to.table == table && rule.timing == Timing::Stated) {
+                uses.push(self.is_referred_to(rule, &[Value::int(candidate.clone())])?);
+            }
+            let exists = self.name_as("exists", true, Expr::Call(IN_DOMAIN, [candidate.clone()].into()));
+            free.push((self.compact(exists.and(negate(&Expr::any(uses)))), Value::int(candidate.clone())));
+        }
+        let exhausted = negate(&self.any_of(&free));
+        self.emit(self.path_where(&exhausted), Act::Exhausted(table));
+        self.draft.ordered.insert((table, "its keys are generated"));
+        let fresh = self.first_of(free);
+        self.session.generated.push(fresh.expr());
+        Ok(fresh)
+    }
+
+    /// Inserts a row, in which columns without a value take their default. Gives its key.
+    pub fn insert(&mut self, table: usize, values: Vec<Option<Value<'a>>>) -> Fallible<Vec<Expr>> {
+        let definition = &self.schema.tables[table];
+        let mut row = Vec::new();
+        for (at, (value, column)) in values.into_iter().zip(&definition.columns).enumerate() {
+            row.push(match value {
+                _ if column.generated => {
+                    let value = value.unwrap_or(Value::NULL);
+                    let unset = value.null.clone().or(Expr::Bool(value.expr() == Expr::Int(0)));
+                    let given = Value { null: Expr::FALSE, ..value };
+                    self.either(&unset, |this, unset| if unset { this.fresh_key((table, at)) } else { Ok(given.clone()) })?
+                }
+                Some(value) => value,
+                None => self.default_of((table, at))?,
+            });
+        }
+        self.compute_columns(table, &mut row)?;
+        let key = definition.key.iter().map(|&column| row[column].expr()).collect_vec();
+        let all = (0..row.len()).collect_vec();
+        self.note_statement("INSERT", table, &row, &all);
+        self.enforce(table, &key, &row, None)?;
+        self.write(Slot::Present(table), &key, Expr::TRUE, Expr::FALSE);
+        all.into_iter().for_each(|column| self.write_column((table, column), &key, &row[column]));
+        Ok(key)
+    }
+
+    /// Updates a row that exists.
+    pub fn update(&mut self, table: usize, key: &[Expr], assignments: Vec<Assignment<'a>>) -> Fallible<()> {
+        let old = self.row(table, key);
+        let mut row = old.clone();
+        assignments.iter().for_each(|(column, value, _)| row[*column] = value.clone());
+        self.compute_columns(table, &mut row)?;
+        let differs = |at: &usize| row[*at].expr() != old[*at].expr() || self.residual(&row[*at].null) != self.residual(&old[*at].null);
+        let changed = (0..row.len()).filter(differs).collect_vec();
+        if changed.is_empty() {
+            return Ok(());
+        }
+        if changed.iter().any(|column| self.schema.tables[table].key.contains(column)) {
+            return Err(unsupported(self.site, "changing the key of a row"));
+        }
+        let site_of = |column| assignments.iter().rev().find(|it| it.0 == column).map_or(self.site, |it| it.2);
+        let sites = changed.iter().map(|&column| (column, site_of(column))).collect_vec();
+        self.note_statement("UPDATE", table, &row, &changed);
+        self.enforce(table, key, &row, Some(&sites))?;
+        changed.iter().for_each(|&column| self.write_column((table, column), key, &row[column]));
+        let mut obligations = Vec::new();
+        for (id, rule, reference) in self.references_to(table) {
+            if reference.columns.iter().any(|column| changed.contains(column)) {
+                let [before, after] = [&old, &row].map(|row| reference.columns.iter().map(|&at| row[at].clone()).collect_vec());
+                let moved = negate(&self.match_all(&before, &after));
+                self.when(&moved, |this| this.react((id, rule), reference.on_update, &before, Some(&after), &mut obligations))?;
+            }
+        }
+        self.discharge(obligations)
+    }
+
+    /// Deletes the rows whose conditions hold, in one statement.
+    pub fn delete(&mut self, table: usize, rows: Vec<(Expr, Vec<Expr>)>) -> Fallible<()> {
+        let mut obligations = Vec::new();
+        for (doomed, key) in rows {
+            self.when(&doomed, |this| this.delete_row(table, &key, &mut obligations))?;
+        }
+        self.discharge(obligations)
+    }
+
+    fn delete_row(&mut self, table: usize, key: &[Expr], obligations: &mut Vec<Obligation<'a>>) -> Fallible<()> {
+        let row = self.row(table, key);
+        self.note_statement("DELETE", table, &row, &[]);
+        self.write(Slot::Present(table), key, Expr::FALSE, Expr::FALSE);
+        let emptied = |at: &usize| !self.schema.tables[table].key.contains(at);
+        for id in (0..row.len()).filter(emptied).map(|column| (table, column)).collect_vec() {
+            if !self.schema.column(id).not_null {
+                self.write(Slot::Null(id), key, Expr::FALSE, Expr::FALSE);
+            }
+            self.write(Slot::Value(id), key, BLANK, Expr::TRUE);
+        }
+        self.cascading.push(table);
+        for (id, rule, reference) in self.references_to(table) {
+            let values = reference.columns.iter().map(|&column| row[column].clone()).collect_vec();
+            self.react((id, rule), reference.on_delete, &values, None, obligations)?;
+        }
+        self.cascading.pop();
+        Ok(())
+    }
+
+    fn references_to(&self, table: usize) -> Vec<(usize, &'a Rule, &'a Reference)> {
+        self.schema.foreign_keys().filter(|(_, rule, to)| to.table == table && rule.timing != Timing::Stated).collect()
+    }
+
+    /// What a foreign key does when the values that it refers to are deleted or replaced.
+    fn react(
+        &mut self,
+        (id, rule): (usize, &'a Rule),
+        reaction: Reaction,
+        old: &[Value<'a>],
+        new: Option<&[Value<'a>]>,
+        obligations: &mut Vec<Obligation<'a>>,
+    ) -> Fallible<()> {
+        if reaction == Reaction::Refuse {
+            obligations.extend((rule.timing == Timing::Statement).then(|| (id, self.path.clone(), old.to_vec())));
+            return Ok(());
+        }
+        let referring = self.referring(rule.table, &rule.columns, old)?;
+        // A chain of deletions cannot pass through a table more often than it has rows.
+        if self.cascading.iter().filter(|&&table| table == rule.table).count() >= referring.len() {
+            return Ok(());
+        }
+        for (refers, key) in referring {
+            self.when(&refers, |this| {
+                let mut assignments = Vec::new();
+                for (at, &column) in rule.columns.iter().enumerate() {
+                    let value = match (reaction, new) {
+                        (Reaction::Cascade, None) => return this.delete_row(rule.table, &key, obligations),
+                        (Reaction::Cascade, Some(new)) => new[at].clone(),
+                        (Reaction::SetDefault, _) => this.default_of((rule.table, column))?,
+                        _ => Value::NULL,
+                    };
+                    assignments.push((column, value, this.site));
+                }
+                this.nested(|this| this.update(rule.table, &key, assignments))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn discharge(&mut self, obligations: Vec<Obligation<'a>>) -> Fallible<()> {
+        let mut breaches = Vec::new();
+        for (id, when, values) in obligations {
+            let broken = when.and(self.is_referred_to(id, &values)?);
+            let labels = self.schema.rules[id].columns.iter().map(|&at| self.schema.column((self.schema.rules[id].table, at)).name.clone());
+            breaches.push((id, broken, labels.zip(values).collect(), self.site));
+        }
+        self.report(breaches)
+    }
+
+    fn is_referred_to(&mut self, rule: usize, values: &[Value<'a>]) -> Fallible<Expr> {
+        let rule = &self.schema.rules[rule];
+        let rows = self.referring(rule.table, &rule.columns, values)?;
+        Ok(self.compact(Expr::any(rows.into_iter().map(|row| row.0))))
+    }
+
+    /// SQL's equality of two lists of values, which no null satisfies.
+    fn match_all(&mut self, first: &[Value<'a>], second: &[Value<'a>]) -> Expr {
+        let set = first.iter().chain(second).map(|value| negate(&value.null));
+        let [first, second] = [first, second].map(|values| values.iter().map(Value::expr).collect_vec());
+        self.compact(Expr::all(set).and(same_key(&first, &second)))
+    }
+
+    /// Each possible row, with whether it exists and has these values in these columns.
+    pub fn referring(&mut self, table: usize, columns: &[usize], values: &[Value<'a>]) -> Fallible<Vec<(Expr, Vec<Expr>)>> {
+        let rows = self.keys(table)?.into_iter().map(|key| {
+            let own = columns.iter().map(|&column| self.column((table, column), &key)).collect_vec();
+            let matches = self.present(table, &key).and(self.match_all(&own, values));
+            (self.compact(matches), key)
+        });
+        Ok(rows.collect())
+    }
+}

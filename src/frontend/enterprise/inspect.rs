@@ -1,0 +1,105 @@
+//! What `inspect` shows, and what every verdict assumes.
+
+use itertools::Itertools;
+
+use super::config::{Rollback, Settings};
+use super::draft::{Draft, Slot, Transaction};
+use super::extract::{Application, Entry};
+use super::model::IsStep;
+use super::model::domains::{Domains, Extent};
+use super::sql::{RuleKind, Schema, Timing};
+use crate::frontend::Reader;
+use crate::source::Diagnostic;
+
+pub fn schema(reader: &mut Reader, schema: &Schema, triggers: usize) {
+    let count = |is_kind: fn(&RuleKind) -> bool| schema.rules.iter().filter(|rule| is_kind(&rule.kind)).count();
+    reader.summarise("tables", schema.tables.len());
+    reader.summarise("primary_keys", count(|kind| matches!(kind, RuleKind::PrimaryKey)));
+    reader.summarise("foreign_keys", schema.foreign_keys().count());
+    reader.summarise("unique_keys", count(|kind| matches!(kind, RuleKind::Unique(_))));
+    reader.summarise("checks", count(|kind| matches!(kind, RuleKind::Check(_))));
+    reader.summarise("triggers", triggers);
+    reader.section("Tables", schema.tables.iter().map(|table| table.describe()).collect());
+    let rules = schema.rules.iter().map(|rule| {
+        let timing = match rule.timing {
+            Timing::Statement => "",
+            Timing::Commit => ", at commit",
+            Timing::Stated => ", stated and not enforced",
+        };
+        format!("{}: {} {}{timing}", rule.name, schema.tables[rule.table].name, rule.text)
+    });
+    reader.section("Rules", rules.collect());
+}
+
+pub fn application(reader: &mut Reader, app: &Application, draft: &Draft, domains: &Domains, off: &[Entry], is_step: IsStep) {
+    let describe = |transaction: &Transaction| {
+        let (kept, dropped): (Vec<_>, Vec<_>) = transaction.inputs.iter().partition(|input| domains.live.temps.contains(input));
+        let [kept, dropped] = [kept, dropped].map(|inputs| inputs.into_iter().map(|&input| &draft.temp(input).name).join(", "));
+        let dropped = if dropped.is_empty() { dropped } else { format!("; dropped: {dropped}") };
+        format!("{}({kept}){dropped}{}", transaction.name, if is_step(transaction) { "" } else { "; only reads" })
+    };
+    let switched_off = off.iter().map(|entry| format!("{0}: off (`--set {0}=1` switches it on)", entry.name));
+    reader.summarise("transactions", draft.transactions.len());
+    reader.section("Transactions", draft.transactions.iter().map(describe).chain(switched_off).collect());
+    reader.section("Components", draft.components.iter().sorted().cloned().collect());
+    let groups = domains.groups.iter().filter(|group| !group.members.is_empty()).collect_vec();
+    reader.summarise("domains", groups.len());
+    let lines = groups.iter().map(|group| format!("{} = {}; for {}", group.name, group.describe(), group.members.join(", ")));
+    reader.section("Domains", lines.collect());
+    reader.section("Dropped", dropped(app.schema, domains));
+    for (span, text) in &draft.abstractions {
+        reader.abstracted(*span, text);
+    }
+    let mut sizes = Vec::new();
+    for group in domains.groups.iter().filter(|group| !group.name.is_empty()) {
+        let closed = matches!(group.values, Extent::Names(_, 0));
+        if group.setting.0 == group.name && (!group.members.is_empty() && !closed || reader.settings.contains_key(&group.name)) {
+            reader.parameter(&group.name, group.setting.1);
+        }
+        let range = group.range();
+        match &group.values {
+            _ if group.members.is_empty() || closed => {}
+            Extent::Names(named, others) if !named.is_empty() => sizes.push(format!("{} has {others} beyond those named", group.name)),
+            Extent::Numbers(_, arguments) if arguments.is_empty() && !group.clip => {}
+            Extent::Numbers(_, arguments) if !group.clip && arguments.len() as i64 <= range.high - range.low => {
+                sizes.push(format!("{} is passed as {}", group.name, arguments.iter().format(" or ")));
+            }
+            _ => sizes.push(format!("{} in {}..{}", group.name, range.low, range.high)),
+        }
+    }
+    reader.assumptions.extend((!sizes.is_empty()).then(|| format!("calls keep to these values: {}", sizes.join(", "))));
+    reader.assumptions.extend(draft.assumptions.iter().cloned());
+    let marked = app.program.classes.iter().flat_map(|class| &class.methods).any(|it| app.program.transactional(it.owner, it).is_some());
+    if marked && app.settings.rollback == Rollback::Always {
+        reader.assumptions.push("a checked exception and the result `false` also roll back (`rollback`)".into());
+    }
+}
+
+/// The tables and columns that control nothing.
+fn dropped(schema: &Schema, domains: &Domains) -> Vec<String> {
+    let live = &domains.live;
+    let table = |(id, table): (usize, &super::sql::Table)| {
+        if !live.has(Slot::Present(id)) {
+            return Some(format!("{}: the whole table", table.name));
+        }
+        let unused = (0..table.columns.len()).filter(|&at| !table.key.contains(&at) && !live.has(Slot::Value((id, at))));
+        let note = |at| if live.has(Slot::Null((id, at))) { " (but not whether it is null)" } else { "" };
+        let names = unused.map(|at| format!("{}{}", table.columns[at].name, note(at))).join(", ");
+        (!names.is_empty()).then(|| format!("{}: {names}", table.name))
+    };
+    schema.tables.iter().enumerate().filter_map(table).collect()
+}
+
+/// An error for each entry of `nullable` that names no argument that can be null.
+pub fn unknown_arguments(settings: &Settings, draft: &Draft, off: &[Entry]) -> Vec<Diagnostic> {
+    let all = draft.transactions.iter().flat_map(|it| it.inputs.iter().map(move |&input| format!("{}.{}", it.name, draft.temp(input).name)));
+    let (nullable, others): (Vec<String>, Vec<String>) = all.partition(|name| name.ends_with(" is null"));
+    let unknown = settings.nullable.iter().filter(|name| {
+        !nullable.contains(&format!("{name} is null")) && off.iter().all(|entry| !name.get_ref().starts_with(&format!("{}.", entry.name)))
+    });
+    let problem = |name: &super::config::Text| match others.contains(name.get_ref()) {
+        true => Diagnostic::error("config", format!("`{name}` is a primitive, and cannot be null")).at(settings.span(name)),
+        false => Diagnostic::unknown("argument", name.get_ref(), &others).at(settings.span(name)),
+    };
+    unknown.map(problem).collect()
+}

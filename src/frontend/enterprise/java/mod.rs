@@ -1,0 +1,7 @@
+//! Java sources: their syntax trees, and the classes that they declare.
+
+mod program;
+mod syntax;
+
+pub use program::{Class, ClassId, Field, Form, Method, Param, Program};
+pub use syntax::{Annotations, Node, Type, Unit, simple};

@@ -1,0 +1,296 @@
+//! The classes of an application, with their members and their hierarchy.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::syntax::{Annotations, Node, Type, Unit, simple};
+use crate::source::FileId;
+
+pub type ClassId = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    Class,
+    Abstract,
+    Interface,
+    Enum,
+    Record,
+}
+
+pub struct Class<'a> {
+    pub name: &'a str,
+    /// As other Java code names it.
+    pub qualified: String,
+    pub node: Node<'a>,
+    pub form: Form,
+    pub is_model: bool,
+    pub outer: Option<ClassId>,
+    pub annotations: Annotations<'a>,
+    /// The superclass comes first.
+    pub supertypes: Vec<Type<'a>>,
+    /// Itself and every supertype that is in the sources: classes from the nearest on, then interfaces.
+    pub ancestry: Vec<ClassId>,
+    pub fields: Vec<Field<'a>>,
+    /// Constructors are among them, under the name of the class.
+    pub methods: Vec<Method<'a>>,
+    /// The constants of an enum, each with the class of its own body.
+    pub constants: Vec<(Node<'a>, Option<ClassId>)>,
+}
+
+pub struct Field<'a> {
+    pub name: &'a str,
+    pub ty: Type<'a>,
+    pub node: Node<'a>,
+    pub owner: ClassId,
+    pub is_static: bool,
+    pub initial: Option<Node<'a>>,
+}
+
+pub struct Method<'a> {
+    pub name: &'a str,
+    pub node: Node<'a>,
+    pub owner: ClassId,
+    pub params: Vec<Param<'a>>,
+    pub returns: Type<'a>,
+    pub body: Option<Node<'a>>,
+    pub is_static: bool,
+    /// The last parameter takes any number of arguments.
+    pub variadic: bool,
+}
+
+pub struct Param<'a> {
+    pub name: &'a str,
+    pub ty: Type<'a>,
+    pub node: Node<'a>,
+}
+
+#[derive(Default)]
+pub struct Program<'a> {
+    pub classes: Vec<Class<'a>>,
+    by_name: FxHashMap<&'a str, Vec<ClassId>>,
+    /// For each file, the names that it imports, and its own package as `package.*`.
+    imports: FxHashMap<FileId, Vec<String>>,
+}
+
+impl<'a> std::ops::Index<ClassId> for Program<'a> {
+    type Output = Class<'a>;
+
+    fn index(&self, class: ClassId) -> &Class<'a> {
+        &self.classes[class]
+    }
+}
+
+impl<'a> Program<'a> {
+    pub fn new(units: &'a [Unit]) -> Self {
+        let mut program = Self::default();
+        for unit in units {
+            let (mut prefix, mut imports) = (String::new(), Vec::new());
+            for node in unit.root().children() {
+                let named = node.child("scoped_identifier").or_else(|| node.child("identifier")).map_or("", Node::text);
+                match node.kind() {
+                    "package_declaration" => prefix = format!("{named}."),
+                    "import_declaration" if node.child("asterisk").is_some() => imports.push(format!("{named}.*")),
+                    "import_declaration" => imports.push(named.into()),
+                    _ => program.declare(node, &prefix, None, unit.is_model),
+                }
+            }
+            imports.push(format!("{prefix}*"));
+            program.imports.insert(unit.root().span().file, imports);
+        }
+        for class in 0..program.classes.len() {
+            program.classes[class].ancestry = program.trace_ancestry(class);
+        }
+        program
+    }
+
+    fn declare(&mut self, node: Node<'a>, prefix: &str, outer: Option<ClassId>, is_model: bool) {
+        let form = match node.kind() {
+            "class_declaration" if node.has_modifier("abstract") => Form::Abstract,
+            "class_declaration" | "enum_constant" => Form::Class,
+            "interface_declaration" => Form::Interface,
+            "enum_declaration" => Form::Enum,
+            "record_declaration" => Form::Record,
+            _ => return,
+        };
+        let (id, name) = (self.classes.len(), node.field_text("name"));
+        let lists = [node.field("interfaces"), node.child("extends_interfaces")].into_iter().flatten();
+        let written = node.field("superclass").into_iter().chain(lists.flat_map(Node::children)).flat_map(Node::children);
+        let mut supertypes = written.map(Type::of).collect_vec();
+        match outer.filter(|_| node.kind() == "enum_constant") {
+            Some(enumeration) => supertypes.push(Type::named(self[enumeration].name)),
+            None => self.by_name.entry(name).or_default().push(id),
+        }
+        let components = node.field("parameters").map_or_else(Vec::new, params).into_iter();
+        let field = |Param { name, ty, node }| Field { name, ty, node, owner: id, is_static: false, initial: None };
+        self.classes.push(Class {
+            name,
+            qualified: format!("{prefix}{name}"),
+            node,
+            form,
+            is_model,
+            outer,
+            annotations: node.annotations(),
+            supertypes,
+            ancestry: Vec::new(),
+            fields: components.map(field).collect(),
+            methods: Vec::new(),
+            constants: Vec::new(),
+        });
+        for member in node.field("body").map_or_else(Vec::new, Node::children) {
+            self.member(id, member);
+        }
+    }
+
+    fn member(&mut self, owner: ClassId, node: Node<'a>) {
+        let (prefix, is_model) = (format!("{}.", self[owner].qualified), self[owner].is_model);
+        let ty = node.field("type").map(Type::of).unwrap_or_default();
+        let is_static = node.has_modifier("static") || node.kind() == "constant_declaration";
+        match node.kind() {
+            "enum_body_declarations" => node.children().into_iter().for_each(|member| self.member(owner, member)),
+            "enum_constant" => {
+                let own = node.field("body").map(|_| self.classes.len());
+                self.classes[owner].constants.push((node, own));
+                own.into_iter().for_each(|_| self.declare(node, &prefix, Some(owner), is_model));
+            }
+            "field_declaration" | "constant_declaration" => {
+                for declarator in node.fields("declarator") {
+                    let (name, initial) = (declarator.field_text("name"), declarator.field("value"));
+                    self.classes[owner].fields.push(Field { name, ty: ty.clone(), node, owner, is_static, initial });
+                }
+            }
+            "method_declaration" | "constructor_declaration" | "compact_constructor_declaration" => {
+                let compact = Some(self[owner].node).filter(|_| node.kind() == "compact_constructor_declaration");
+                let params = compact.unwrap_or(node).field("parameters").map_or_else(Vec::new, params);
+                let variadic = params.last().is_some_and(|last| last.node.kind() == "spread_parameter");
+                let (name, body) = (node.field_text("name"), node.field("body"));
+                let method = Method { name, node, owner, params, returns: ty, body, is_static, variadic };
+                self.classes[owner].methods.push(method);
+            }
+            _ => self.declare(node, &prefix, Some(owner), is_model),
+        }
+    }
+
+    fn trace_ancestry(&self, class: ClassId) -> Vec<ClassId> {
+        let mut found = vec![class];
+        let mut next = 0;
+        while let Some(&current) = found.get(next) {
+            let parents = self[current].supertypes.iter().filter_map(|parent| self.find(parent.name, current));
+            found = found.into_iter().chain(parents).unique().collect();
+            next += 1;
+        }
+        found[1..].sort_by_key(|&ancestor| self[ancestor].form == Form::Interface);
+        found
+    }
+
+    /// The class that a simple name means inside another.
+    pub fn find(&self, name: &str, within: ClassId) -> Option<ClassId> {
+        let candidates = self.by_name.get(name)?.iter().copied();
+        let file = self[within].node.span().file;
+        let imports = self.imports.get(&file)?;
+        let by_name = imports.iter().find(|import| simple(import) == name);
+        let in_package = |class: &Class| imports.contains(&format!("{}*", class.qualified.trim_end_matches(name)));
+        let candidates = candidates.filter(|&class| by_name.is_none_or(|import| *import == self[class].qualified));
+        candidates.max_by_key(|&class| (self[class].node.span().file == file, in_package(&self[class])))
+    }
+
+    /// A class by its simple or its qualified name.
+    pub fn named(&self, name: &str) -> Option<ClassId> {
+        let mut candidates = self.by_name.get(simple(name))?.iter().copied();
+        candidates.find(|&class| !name.contains('.') || self[class].qualified == name)
+    }
+
+    /// The classes from which a file may have imported a static member.
+    pub fn static_sources(&self, member: &str, within: ClassId) -> Vec<&str> {
+        let imports = self.imports.get(&self[within].node.span().file).into_iter().flatten();
+        let owners = imports.filter_map(|import| import.rsplit_once('.')).filter(|(_, name)| [member, "*"].contains(name));
+        owners.map(|(owner, _)| simple(owner)).filter(|owner| owner.starts_with(char::is_uppercase)).collect()
+    }
+
+    /// A class and those around it, from the inside.
+    pub fn enclosing(&self, class: ClassId) -> impl Iterator<Item = ClassId> + use<'_, 'a> {
+        std::iter::successors(Some(class), |&class| self[class].outer)
+    }
+
+    pub fn lineage(&self, class: ClassId) -> impl DoubleEndedIterator<Item = &Class<'a>> + Clone {
+        self[class].ancestry.iter().map(|&ancestor| &self[ancestor])
+    }
+
+    /// Whether a class is or extends the named one, which need not be in the sources.
+    pub fn extends(&self, class: ClassId, name: &str) -> bool {
+        self.lineage(class).any(|class| class.name == name || class.supertypes.iter().any(|parent| parent.name == name))
+    }
+
+    /// The classes that can be made and that are or extend this one.
+    pub fn concrete(&self, class: ClassId) -> impl Iterator<Item = ClassId> + use<'_, 'a> {
+        let fits = move |it: &Class| matches!(it.form, Form::Class | Form::Record) && it.ancestry.contains(&class);
+        self.classes.iter().positions(fits)
+    }
+
+    pub fn superclass(&self, class: ClassId) -> Option<ClassId> {
+        self[class].ancestry.get(1).copied().filter(|&parent| self[parent].form != Form::Interface)
+    }
+
+    pub fn field(&self, class: ClassId, name: &str) -> Option<&Field<'a>> {
+        self.lineage(class).flat_map(|class| &class.fields).find(|field| field.name == name)
+    }
+
+    /// Those of the superclasses come first.
+    pub fn instance_fields(&self, class: ClassId) -> impl Iterator<Item = &Field<'a>> {
+        self.lineage(class).rev().flat_map(|class| &class.fields).filter(|field| !field.is_static)
+    }
+
+    /// The methods that a call may mean, the overriding before the overridden.
+    pub fn methods(&self, class: ClassId, name: &str, arguments: usize) -> Vec<&Method<'a>> {
+        let fits = |method: &Method| method.params.len() == arguments || method.variadic && method.params.len() <= arguments + 1;
+        self.lineage(class).flat_map(|class| &class.methods).filter(|method| method.name == name && fits(method)).collect()
+    }
+
+    /// The annotations that make a method a transaction. They may stand on it, on its class, or on an interface.
+    pub fn transactional(&self, class: ClassId, method: &Method) -> Option<Annotations<'a>> {
+        let own = self.methods(class, method.name, method.params.len()).into_iter().map(|method| method.node.annotations());
+        let mut places = own.chain(self.lineage(class).map(|class| class.annotations.clone()));
+        places.find(|place| place.has_any(&["Transactional", "TransactionAttribute", "Stateless"]))
+    }
+
+    /// The public methods that can be called on an instance, without those that are overridden.
+    pub fn operations(&self, class: ClassId) -> Vec<&Method<'a>> {
+        let methods = self.lineage(class).flat_map(|class| &class.methods).filter(|method| {
+            let public = method.node.has_modifier("public") || self[method.owner].form == Form::Interface;
+            public && !method.is_static && !method.is_constructor() && !method.node.has_modifier("private")
+        });
+        let methods = methods.filter(|method| !["toString", "equals", "hashCode"].contains(&method.name));
+        methods.unique_by(|method| (method.name, method.params.iter().map(|param| param.ty.name).collect_vec())).collect()
+    }
+}
+
+impl Method<'_> {
+    pub fn is_constructor(&self) -> bool {
+        self.node.kind() != "method_declaration"
+    }
+
+    /// A getter, a setter or a constructor that only copies. What it does is shown at its caller's line.
+    pub fn is_trivial(&self) -> bool {
+        let copies = |statement: &Node| {
+            let mut plain = true;
+            statement.visit(&mut |part| {
+                let kinds = ["return_statement", "expression_statement", "field_access", "this", "identifier"];
+                plain &= kinds.contains(&part.kind()) || part.field_text("operator") == "=";
+            });
+            plain
+        };
+        self.body.is_some_and(|body| body.children().iter().all(copies))
+    }
+}
+
+fn params(list: Node<'_>) -> Vec<Param<'_>> {
+    let param = |node| match Node::kind(node) {
+        "formal_parameter" => Some(Param { name: node.field_text("name"), ty: Type::of(node.field("type")?), node }),
+        "spread_parameter" => {
+            let element = node.children().into_iter().find(|child| child.kind() != "modifiers")?;
+            let ty = Type { name: "[]", arguments: vec![Type::of(element)] };
+            Some(Param { name: node.child("variable_declarator")?.field_text("name"), ty, node })
+        }
+        _ => None,
+    };
+    list.children().into_iter().filter_map(param).collect()
+}

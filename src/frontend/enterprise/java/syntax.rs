@@ -1,0 +1,233 @@
+//! A thin layer over tree-sitter's trees, in which every node knows its text and its place.
+
+use std::sync::Arc;
+
+use crate::limits;
+use crate::source::text::too_deep;
+use crate::source::{Diagnostic, Fallible, FileId, Span};
+
+/// A parsed file.
+pub struct Unit {
+    file: FileId,
+    text: Arc<str>,
+    tree: tree_sitter::Tree,
+    /// It holds hand-written models, and is no part of the application.
+    pub is_model: bool,
+}
+
+impl Unit {
+    pub fn parse(file: FileId, text: Arc<str>, is_model: bool) -> Fallible<Self> {
+        let mut parser = tree_sitter::Parser::new();
+        let tree = parser.set_language(&tree_sitter_java::LANGUAGE.into()).ok().and_then(|()| parser.parse(&*text, None));
+        let tree = tree.ok_or_else(|| Diagnostic::error("syntax", "this is not Java").at(Span::start_of(file)))?;
+        let unit = Self { file, text, tree, is_model };
+        unit.root().verify(0)?;
+        Ok(unit)
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        Node { raw: self.tree.root_node(), unit: self }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    raw: tree_sitter::Node<'a>,
+    unit: &'a Unit,
+}
+
+impl<'a> Node<'a> {
+    pub fn kind(self) -> &'a str {
+        self.raw.kind()
+    }
+
+    pub fn text(self) -> &'a str {
+        self.unit.text.get(self.raw.byte_range()).unwrap_or("")
+    }
+
+    pub fn span(self) -> Span {
+        Span::new(self.unit.file, self.raw.byte_range())
+    }
+
+    /// Its first line, without an opening brace.
+    pub fn headline(self) -> &'a str {
+        self.text().lines().next().unwrap_or("").trim_end_matches(['{', ' ', '\t'])
+    }
+
+    fn wrap(self, raw: tree_sitter::Node<'a>) -> Self {
+        Self { raw, unit: self.unit }
+    }
+
+    pub fn field(self, name: &str) -> Option<Self> {
+        self.raw.child_by_field_name(name).map(|raw| self.wrap(raw))
+    }
+
+    /// A field that the grammar guarantees.
+    pub fn part(self, name: &str) -> Fallible<Self> {
+        self.field(name).ok_or_else(|| self.malformed())
+    }
+
+    pub fn field_text(self, name: &str) -> &'a str {
+        self.field(name).map_or("", Self::text)
+    }
+
+    pub fn fields(self, name: &str) -> Vec<Self> {
+        let mut cursor = self.raw.walk();
+        self.raw.children_by_field_name(name, &mut cursor).map(|raw| self.wrap(raw)).collect()
+    }
+
+    /// The children that are neither punctuation nor comments.
+    pub fn children(self) -> Vec<Self> {
+        let mut cursor = self.raw.walk();
+        self.raw.named_children(&mut cursor).filter(|raw| !raw.is_extra()).map(|raw| self.wrap(raw)).collect()
+    }
+
+    pub fn first(self) -> Fallible<Self> {
+        self.children().first().copied().ok_or_else(|| self.malformed())
+    }
+
+    pub fn child(self, kind: &str) -> Option<Self> {
+        self.children().into_iter().find(|child| child.kind() == kind)
+    }
+
+    /// Whether the keyword or symbol is among its own tokens.
+    pub fn has_token(self, token: &str) -> bool {
+        self.raw.children(&mut self.raw.walk()).any(|raw| raw.kind() == token)
+    }
+
+    pub fn has_modifier(self, modifier: &str) -> bool {
+        self.child("modifiers").is_some_and(|modifiers| modifiers.has_token(modifier))
+    }
+
+    pub fn annotations(self) -> Annotations<'a> {
+        Annotations(self.child("modifiers").map_or_else(Vec::new, Self::children))
+    }
+
+    pub fn visit(self, visitor: &mut impl FnMut(Self)) {
+        visitor(self);
+        self.children().into_iter().for_each(|child| child.visit(visitor));
+    }
+
+    /// The text of a string literal, or of several that are added.
+    pub fn string(self) -> Option<String> {
+        let piece = |part: Self| match (part.kind(), part.text()) {
+            ("escape_sequence", "\\n") => "\n",
+            ("escape_sequence", "\\t") => "\t",
+            ("escape_sequence", escape) => &escape[1..],
+            (_, text) => text,
+        };
+        match self.kind() {
+            "string_literal" => Some(self.children().into_iter().map(piece).collect()),
+            "binary_expression" | "element_value_array_initializer" => {
+                let parts: Vec<String> = self.children().into_iter().map(Self::string).collect::<Option<_>>()?;
+                Some(parts.join(if self.kind() == "binary_expression" { "" } else { " " }))
+            }
+            _ => None,
+        }
+    }
+
+    fn malformed(self) -> Diagnostic {
+        Diagnostic::error("syntax", "this is not valid Java").at(self.span()).help("see what `javac` says about it")
+    }
+
+    fn verify(self, depth: usize) -> Fallible<()> {
+        if self.raw.is_missing() {
+            return Err(Diagnostic { message: format!("`{}` is missing here", self.kind()), ..self.malformed() });
+        }
+        if self.raw.is_error() {
+            return Err(self.malformed());
+        }
+        // A block or a pair of parentheses is up to four nodes deep.
+        if depth > 4 * limits::NESTING {
+            return Err(too_deep(self.span()));
+        }
+        self.raw.children(&mut self.raw.walk()).try_for_each(|raw| self.wrap(raw).verify(depth + 1))
+    }
+}
+
+/// The last part of a qualified name.
+pub fn simple(name: &str) -> &str {
+    name.rsplit('.').next().unwrap_or(name).trim()
+}
+
+#[derive(Clone, Default)]
+pub struct Annotations<'a>(Vec<Node<'a>>);
+
+impl<'a> Annotations<'a> {
+    pub fn of(annotation: Node<'a>) -> Self {
+        Self(vec![annotation])
+    }
+
+    pub fn and(self, others: Self) -> Self {
+        Self([self.0, others.0].concat())
+    }
+
+    pub fn get(&self, name: &str) -> Option<Node<'a>> {
+        self.0.iter().copied().find(|annotation| simple(annotation.field_text("name")) == name)
+    }
+
+    pub fn has_any(&self, names: &[&str]) -> bool {
+        names.iter().any(|name| self.get(name).is_some())
+    }
+
+    /// The element `key` of an annotation, where `value` may go without its name.
+    pub fn element(&self, name: &str, key: &str) -> Option<Node<'a>> {
+        self.get(name)?.field("arguments")?.children().into_iter().find_map(|argument| match argument.kind() {
+            "element_value_pair" => argument.field("value").filter(|_| argument.field_text("key") == key),
+            _ => (key == "value").then_some(argument),
+        })
+    }
+
+    pub fn string(&self, name: &str, key: &str) -> Option<String> {
+        self.element(name, key)?.string()
+    }
+
+    /// The names in an element such as `{A.class, CascadeType.ALL}`: `A` and `ALL`.
+    pub fn words(&self, name: &str, key: &str) -> Vec<&'a str> {
+        let text = self.element(name, key).map_or("", Node::text);
+        let items = text.split(['{', '}', ',']).map(|item| simple(item.trim().trim_end_matches(".class")));
+        items.filter(|item| !item.is_empty()).collect()
+    }
+}
+
+/// A type as it is written, by its simple name. An array is `[]` with one argument.
+#[derive(Clone, Debug, Default)]
+pub struct Type<'a> {
+    pub name: &'a str,
+    pub arguments: Vec<Type<'a>>,
+}
+
+impl<'a> Type<'a> {
+    pub fn of(node: Node<'a>) -> Self {
+        let children = node.children();
+        match (node.kind(), &children[..]) {
+            ("generic_type", [name, arguments]) => {
+                Self { arguments: arguments.children().into_iter().map(Self::of).collect(), ..Self::of(*name) }
+            }
+            ("array_type", [element, ..]) => Self { name: "[]", arguments: vec![Self::of(*element)] },
+            ("annotated_type" | "wildcard" | "scoped_type_identifier", [.., last]) => Self::of(*last),
+            _ => Self::named(node.text()),
+        }
+    }
+
+    pub fn named(name: &'a str) -> Self {
+        Self { name, arguments: Vec::new() }
+    }
+
+    pub fn is_primitive(&self) -> bool {
+        matches!(self.name, "int" | "long" | "short" | "byte" | "boolean" | "char" | "double" | "float")
+    }
+
+    pub fn is_collection(&self) -> bool {
+        matches!(self.name, "[]" | "List" | "ArrayList" | "LinkedList" | "Collection" | "Iterable" | "Stream") || self.is_set()
+    }
+
+    pub fn is_set(&self) -> bool {
+        matches!(self.name, "Set" | "HashSet" | "LinkedHashSet" | "EnumSet")
+    }
+
+    /// What a collection or an `Optional` holds; any other type stands for itself.
+    pub fn element(&self) -> &Self {
+        self.arguments.first().filter(|_| self.is_collection() || self.name == "Optional").unwrap_or(self)
+    }
+}

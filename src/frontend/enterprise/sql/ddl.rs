@@ -1,0 +1,290 @@
+//! Runs the statements of schema scripts in order, and resolves names once all are read.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::definition::{Constraint, Definition, Demand, Types, enumeration, set_default};
+use super::resolve::resolve;
+use super::split::{routine, statements};
+use super::token::{Cursor, Kind, Token, group, spell};
+use super::{Column, Schema, Sort, Term, Timing};
+use crate::source::{Diagnostic, Fallible, FileId, Span};
+
+/// Words that start a clause of `ALTER TABLE`.
+const CLAUSES: &[&str] = &["ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME"];
+
+#[derive(Default)]
+pub struct SchemaReader {
+    /// By name in lower case.
+    tables: IndexMap<String, Definition>,
+    types: Types,
+    /// Every table that was ever created, in lower case, also partitions and those that could not be read.
+    created: FxHashSet<String>,
+    sqlite: bool,
+    pub diagnostics: Vec<Diagnostic>,
+    pub triggers: usize,
+}
+
+impl SchemaReader {
+    pub fn script(&mut self, file: FileId, text: &str) {
+        let lower = text.to_ascii_lowercase();
+        self.sqlite = ["sqlite", "pragma ", "autoincrement"].iter().any(|mark| lower.contains(mark));
+        self.run(statements(file, text, None));
+    }
+
+    /// Adds the constraints of an `ALTER TABLE` that the database has never seen.
+    pub fn stated_rule(&mut self, text: &str, span: Span) {
+        let counts = self.tables.values().map(|table| table.constraints.len()).collect_vec();
+        let reported = self.diagnostics.len();
+        self.run(statements(span.file, text, Some(span)));
+        let added = self.tables.values_mut().zip(counts).flat_map(|(table, known)| table.constraints.iter_mut().skip(known));
+        if added.update(|constraint| constraint.timing = Timing::Stated).count() == 0 && reported == self.diagnostics.len() {
+            let help = "write it as `ALTER TABLE orders ADD FOREIGN KEY (customer_id) REFERENCES customer`";
+            self.diagnostics.push(Diagnostic::error("config", "this states no rule").at(span).help(help));
+        }
+    }
+
+    pub fn schema(&mut self) -> Schema {
+        resolve(self.tables.values(), &mut self.diagnostics)
+    }
+
+    fn run(&mut self, statements: Fallible<Vec<Vec<Token>>>) {
+        for statement in statements.map_err(|problem| self.diagnostics.push(problem)).unwrap_or_default() {
+            if let Err(problem) = self.statement(&statement) {
+                self.diagnostics.push(problem);
+            }
+        }
+    }
+
+    fn skipped(&mut self, span: Span, what: &str) {
+        let help = "if it keeps the data consistent, state that under `rules` or as an invariant";
+        self.diagnostics.push(Diagnostic::warning("sql-skipped", format!("{what} is not modelled")).at(span).help(help));
+    }
+
+    fn statement(&mut self, tokens: &[Token]) -> Fallible<()> {
+        let Some(first) = tokens.first() else { return Ok(()) };
+        let mut cursor = Cursor::new(tokens, first.span);
+        if let Some(kind) = routine(tokens) {
+            if first.is("CREATE") && kind.is_any(&["TRIGGER", "RULE"]) {
+                self.trigger(cursor, kind);
+            }
+            return Ok(());
+        }
+        if cursor.eat("CREATE") {
+            cursor.eat("OR REPLACE");
+            while cursor.eat_any(&["GLOBAL", "LOCAL", "UNLOGGED", "CACHED", "MEMORY", "COLUMN"]) {}
+            let tokens = cursor.rest;
+            let grouped = || group(tokens.get(1..).unwrap_or_default());
+            if cursor.eat("TABLE") {
+                cursor.eat("IF NOT EXISTS");
+                let (span, name) = (cursor.span(), cursor.name()?);
+                self.created.insert(name.to_lowercase());
+                let created = group(cursor.rest).and_then(|rest| self.create(&name, span, Cursor::new(&rest, span)));
+                return created.map_err(|problem| Diagnostic {
+                    message: format!("the table `{name}` cannot be read: {}", problem.message),
+                    ..problem.help("mend the statement, or take it out of the script if the table does not matter")
+                });
+            } else if cursor.at_any(&["TYPE", "DOMAIN"]) {
+                return self.create_type(Cursor::new(&grouped()?, first.span), cursor.at_any(&["DOMAIN"]));
+            } else if cursor.eat("UNIQUE") {
+                return self.unique_index(Cursor::new(&grouped()?, first.span));
+            } else if cursor.eat_any(&["VIRTUAL TABLE", "FOREIGN TABLE", "ASSERTION"]) {
+                self.skipped(first.span, &format!("`{}`", cursor.name()?));
+            }
+        } else if cursor.eat("ALTER TABLE") {
+            return self.alter(Cursor::new(&group(cursor.rest)?, first.span));
+        } else if cursor.eat("DROP TABLE") {
+            cursor.eat("IF EXISTS");
+            for mut item in cursor.items() {
+                self.tables.shift_remove(&item.name().unwrap_or_default().to_lowercase());
+            }
+        } else if first.is_any(&["DO", "BEGIN", "EXEC", "EXECUTE"]) && tokens.iter().any(holds_definition) {
+            self.skipped(first.span, "a table statement inside a string");
+        }
+        Ok(())
+    }
+
+    fn trigger(&mut self, mut cursor: Cursor, kind: &Token) {
+        cursor.seek(kind.name().unwrap_or_default());
+        cursor.eat("IF NOT EXISTS");
+        let (span, name) = (cursor.span(), cursor.name().unwrap_or_default());
+        self.triggers += 1;
+        self.skipped(span, &format!("the trigger `{name}`"));
+        // Oracle fills a key from a sequence in a trigger.
+        let table = cursor.seek("ON").then(|| cursor.name().ok()).flatten().unwrap_or_default();
+        if let Some(table) = self.tables.get_mut(&table.to_lowercase()).filter(|_| cursor.has("NEXTVAL")) {
+            let mut assigned = |phrase| cursor.seek(phrase).then(|| cursor.name().ok()).flatten();
+            let column = assigned("INTO : NEW .").or_else(|| assigned(": NEW .")).unwrap_or_default();
+            table.column(&column).into_iter().for_each(|column| column.generated = true);
+        }
+    }
+
+    fn create(&mut self, name: &str, span: Span, mut rest: Cursor) -> Fallible<()> {
+        if name.starts_with('#') || name.starts_with("sqlite_") || rest.eat("PARTITION OF") {
+            return Ok(());
+        }
+        let Some(body) = rest.group().filter(|body| !body.at_any(&["LIKE"])) else {
+            if !rest.at_any(&["AS", "LIKE", "OF"]) && !rest.rest.is_empty() {
+                return Err(rest.expected("its columns in parentheses"));
+            }
+            self.skipped(span, &format!("the table `{name}`, whose columns are not listed,"));
+            return Ok(());
+        };
+        let mut table = Definition::new(name.into(), span);
+        for parent in if rest.eat("INHERITS") { rest.names()? } else { Vec::new() } {
+            table.columns.extend(self.tables.get(&parent.to_lowercase()).into_iter().flat_map(|of| of.columns.clone()));
+        }
+        for item in body.items() {
+            if let Some(unknown) = table.element(item, &self.types)? {
+                self.skipped(unknown, "this constraint");
+            }
+        }
+        if self.sqlite
+            && let Some(key) = table.constraints.iter().find(|constraint| matches!(constraint.demand, Demand::PrimaryKey))
+            && let [key] = &key.columns.clone()[..]
+            && let Some(column) = table.column(key)
+        {
+            column.generated |= column.sort == Sort::Whole;
+        }
+        if let Some(first) = self.tables.insert(name.to_lowercase(), table) {
+            let again = Diagnostic::warning("duplicate", format!("the table `{name}` is created again; this one counts"));
+            self.diagnostics.push(again.at(span).related(first.span, "the first one"));
+        }
+        Ok(())
+    }
+
+    fn create_type(&mut self, mut rest: Cursor, domain: bool) -> Fallible<()> {
+        let mut named = Definition::new(rest.name()?, rest.whole());
+        rest.eat_any(&["AS", "FROM"]);
+        if let Some(values) = rest.eat("ENUM").then(|| rest.group()).flatten() {
+            named.columns.push(Column::new("VALUE".into(), named.span));
+            named.constraints.push(enumeration("VALUE", values));
+        } else if domain {
+            named.define_column("VALUE".into(), named.span, rest, &self.types)?;
+        } else {
+            return Ok(());
+        }
+        self.types.insert(named.name.to_lowercase(), named);
+        Ok(())
+    }
+
+    fn unique_index(&mut self, mut rest: Cursor) -> Fallible<()> {
+        rest.seek("INDEX");
+        rest.eat("CONCURRENTLY");
+        rest.eat("IF NOT EXISTS");
+        let name = (!rest.at_any(&["ON"])).then(|| rest.name()).transpose()?;
+        rest.seek("ON");
+        rest.eat("ONLY");
+        // An index may also be on a view.
+        let Some(table) = self.tables.get_mut(&rest.name()?.to_lowercase()) else { return Ok(()) };
+        let columns = rest.names()?;
+        if !columns.iter().all(|column| table.column(column).is_some()) {
+            self.skipped(rest.whole(), "a unique index on an expression");
+            return Ok(());
+        }
+        let among = if rest.seek("WHERE") { Term::parse(rest.until(&["WITH", "ON"])) } else { Term::Bool(true) };
+        table.constraints.push(Constraint { name, ..Constraint::new(rest.whole(), columns, Demand::Unique(among)) });
+        Ok(())
+    }
+
+    fn alter(&mut self, mut rest: Cursor) -> Fallible<()> {
+        let optional = rest.eat("IF EXISTS");
+        rest.eat("ONLY");
+        let (span, name) = (rest.span(), rest.name()?);
+        if rest.eat("ATTACH PARTITION") {
+            self.tables.shift_remove(&rest.name()?.to_lowercase());
+            return Ok(());
+        }
+        rest.eat_any(&["WITH CHECK", "WITH NOCHECK"]);
+        let Some((at, _, mut table)) = self.tables.shift_remove_full(&name.to_lowercase()) else {
+            // Dumps drop constraints before they create anything, and alter views, sequences and partitions as tables.
+            let adds = rest.at_any(&["ADD"]) && !optional && !self.created.contains(&name.to_lowercase());
+            let unknown = || Diagnostic::unknown("table", &name, self.tables.values().map(|table| &table.name)).at(span);
+            return if adds { Err(unknown()) } else { Ok(()) };
+        };
+        let mut verb = "";
+        let altered = rest.items().try_for_each(|mut clause| {
+            verb = CLAUSES.iter().copied().find(|word| clause.eat(word)).unwrap_or(if verb == "ADD" { verb } else { "" });
+            // Oracle puts several columns or constraints in parentheses.
+            clause.group().unwrap_or(clause).items().try_for_each(|item| self.clause(&mut table, verb, item))
+        });
+        self.tables.shift_insert(at, table.name.to_lowercase(), table);
+        altered
+    }
+
+    fn clause(&mut self, table: &mut Definition, verb: &str, mut item: Cursor) -> Fallible<()> {
+        let span = item.whole();
+        let of_column = item.eat("COLUMN");
+        item.eat_any(&["IF EXISTS", "IF NOT EXISTS"]);
+        match verb {
+            "ADD" if let Some(unknown) = table.element(item, &self.types)? => self.skipped(unknown, "this constraint"),
+            "DROP" if item.eat("PRIMARY KEY") => table.constraints.retain(|it| !matches!(it.demand, Demand::PrimaryKey)),
+            "DROP" if !of_column && item.eat_any(&["CONSTRAINT", "FOREIGN KEY", "CHECK", "INDEX", "KEY"]) => {
+                item.eat("IF EXISTS");
+                let name = item.name()?;
+                let owner = table.name.clone();
+                table.constraints.retain(|constraint| !constraint.title(&owner).eq_ignore_ascii_case(&name));
+            }
+            "DROP" => {
+                let name = item.name()?;
+                table.columns.retain(|column| !column.name.eq_ignore_ascii_case(&name));
+                table.constraints.retain(|it| !it.mentioned().iter().any(|column| column.eq_ignore_ascii_case(&name)));
+            }
+            "RENAME" if !of_column && item.eat_any(&["TO", "AS"]) => {
+                let old = std::mem::replace(&mut table.name, item.name()?);
+                let new = table.name.clone();
+                self.each_reference(table, &old, |target, _| target.clone_from(&new));
+            }
+            "RENAME" | "CHANGE" if of_column || !item.at_any(&["CONSTRAINT", "INDEX", "KEY"]) => {
+                let old = item.name()?;
+                item.eat("TO");
+                let new = item.name()?;
+                table.column(&old).into_iter().for_each(|column| column.name.clone_from(&new));
+                table.constraints.iter_mut().for_each(|constraint| constraint.rename_column(&old, &new));
+                self.each_reference(table, &table.name.clone(), |_, columns| {
+                    columns.iter_mut().filter(|name| name.eq_ignore_ascii_case(&old)).for_each(|name| name.clone_from(&new));
+                });
+                if verb == "CHANGE" {
+                    table.define_column(new, span, item, &self.types)?;
+                }
+            }
+            "ALTER" | "MODIFY" => alter_column(table, item)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Visits the target of every foreign key that refers to `name`, also in a table that is being altered.
+    fn each_reference(&mut self, own: &mut Definition, name: &str, mut visit: impl FnMut(&mut String, &mut Vec<String>)) {
+        for constraint in self.tables.values_mut().chain([own]).flat_map(|table| &mut table.constraints) {
+            if let Demand::Foreign { table, columns, .. } = &mut constraint.demand
+                && table.eq_ignore_ascii_case(name)
+            {
+                visit(table, columns);
+            }
+        }
+    }
+}
+
+fn alter_column(table: &mut Definition, mut item: Cursor) -> Fallible<()> {
+    let name = item.name()?;
+    let Some(mut column) = table.column(&name).cloned() else { return Ok(()) };
+    if item.eat("SET DEFAULT") {
+        set_default(&mut column, item.rest);
+    } else if item.eat("DROP DEFAULT") {
+        column.default = None;
+    } else if item.eat("DROP NOT NULL") {
+        column.not_null = false;
+    } else {
+        column.not_null &= !item.has("NULL");
+        table.options(&mut column, item)?;
+    }
+    table.column(&name).into_iter().for_each(|known| *known = column.clone());
+    Ok(())
+}
+
+fn holds_definition(token: &Token) -> bool {
+    let text = || spell(std::slice::from_ref(token)).to_lowercase();
+    matches!(token.kind, Kind::Text(_)) && ["create table", "alter table"].iter().any(|words| text().contains(words))
+}

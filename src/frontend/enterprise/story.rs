@@ -1,0 +1,210 @@
+//! Runs as calls with their arguments, the rows that they changed, and the Java statements behind that.
+
+use itertools::Itertools;
+
+use super::draft::{Argument, Concern, Role};
+use super::java_test::Tests;
+use super::model::layout::Row;
+use super::model::{Format, Model, Remark, Signature};
+use crate::frontend::Notation;
+use crate::ir::{Effect, Goal, Interpreter, LocalId, Move, Outcome, Property, State, System};
+use crate::lift::{Change, Scene, Story};
+use crate::replay::{End, Run};
+use crate::source::{Sources, Span};
+
+pub struct Enterprise {
+    pub model: Model,
+    pub tests: Tests,
+}
+
+/// A call with the values of its inputs.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub model: &'a Model,
+    pub signature: &'a Signature,
+    values: &'a [i64],
+}
+
+impl Invocation<'_> {
+    /// Nothing for an input that was dropped: any value will do.
+    pub fn value(&self, input: LocalId) -> Option<i64> {
+        self.values.get(self.signature.inputs.iter().position(|known| known.0 == input)?).copied()
+    }
+
+    pub fn shown(&self, input: LocalId) -> Option<String> {
+        let (value, domains) = (self.value(input)?, &self.model.layout.domains);
+        Some(domains.of_temp.get(&input).map_or_else(|| (value != 0).to_string(), |&group| domains.groups[group].show(value)))
+    }
+
+    fn argument(&self, argument: &Argument) -> Option<String> {
+        match argument {
+            Argument::Null => None,
+            Argument::Scalar(input, _) => self.shown(*input).map(quoted_if_blank),
+            Argument::Nullable(null, _) if self.value(*null) == Some(1) => Some("null".into()),
+            Argument::Nullable(_, inner) => self.argument(inner),
+            Argument::Object { fields, .. } => Some(self.named(fields)).filter(|it| !it.is_empty()).map(|it| format!("{{{it}}}")),
+            Argument::List(length, items, _) => {
+                let items = items.iter().take(self.value(*length)? as usize).map(|item| self.argument(item).unwrap_or("_".into()));
+                Some(format!("[{}]", items.format(", ")))
+            }
+        }
+    }
+
+    fn named(&self, arguments: &[(String, Argument)]) -> String {
+        arguments.iter().filter_map(|(name, argument)| Some(format!("{name}={}", self.argument(argument)?))).join(", ")
+    }
+
+    /// `ship(order=1, quantity=2)`
+    pub fn text(&self) -> String {
+        format!("{}({})", self.signature.name, self.named(&self.signature.arguments))
+    }
+}
+
+fn quoted_if_blank(text: String) -> String {
+    if text.trim().is_empty() { format!("{text:?}") } else { text }
+}
+
+impl Model {
+    pub fn invocation<'a>(&'a self, call: &'a Move) -> Option<Invocation<'a>> {
+        Some(Invocation { model: self, signature: self.calls.get(call.action.index())?, values: &call.args })
+    }
+
+    /// What a property watches, if it is about a single statement.
+    pub fn concern(&self, property: &Property) -> Option<Concern> {
+        let Goal::NeverFlagged(flag) = property.goal else { return None };
+        self.flags.iter().find(|(_, known)| **known == flag).map(|(concern, _)| *concern)
+    }
+
+    fn remark(&self, remark: &Remark, numbers: &[i64]) -> String {
+        let values = remark.values.iter().zip(numbers.iter().tuples()).filter_map(|((label, format), (&null, &value))| {
+            let shown = match format {
+                _ if null != 0 => "null".into(),
+                Format::Bool => (value != 0).to_string(),
+                Format::Number => value.to_string(),
+                Format::Group(group) => self.layout.domains.groups[*group].show(value),
+                Format::Text(text) => text.clone(),
+                Format::OnlyNull => return None,
+            };
+            Some(format!("{label} = {}", quoted_if_blank(shown)))
+        });
+        match (remark.text.as_str(), values.format(", ").to_string()) {
+            (text, values) if text.is_empty() || values.is_empty() => text.to_owned() + &values,
+            (text, values) => format!("{text}: {values}"),
+        }
+    }
+
+    /// Runs a replayed call once more, with notes. Gives them, and whether the call commits.
+    fn narrate(&self, before: &State, call: &Move) -> (Vec<(Role, String, Span)>, bool) {
+        let Ok(attempt) = Interpreter(&self.narrated).attempt(before, call) else { return (Vec::new(), false) };
+        let notes = attempt.log.iter().filter_map(|record| {
+            let Effect::Noted(note, numbers) = &record.effect else { return None };
+            let remark = self.remarks.get(note)?;
+            Some((remark.role, self.remark(remark, numbers), record.origin))
+        });
+        (notes.filter(|note| !note.1.is_empty()).collect(), attempt.outcome == Outcome::Done)
+    }
+
+    fn row_text(&self, table: usize, row: &Row) -> String {
+        let columns = &self.layout.schema.tables[table].columns;
+        format!("({})", row.iter().map(|(at, value)| format!("{}={}", columns[*at].name, cell(value))).format(", "))
+    }
+
+    fn changes(&self, system: &System, before: &State, after: &State) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for (table, keys) in self.layout.keys(system) {
+            for key in keys {
+                let name = self.layout.row_name(table, &key);
+                match [before, after].map(|state| self.layout.row(system, state, table, &key)) {
+                    [None, None] => {}
+                    [Some(old), Some(new)] => changes.extend(old.iter().zip(&new).filter(|(old, new)| old != new).map(|(old, new)| {
+                        Change::new(format!("{name}.{}", self.layout.schema.column((table, old.0)).name), cell(&old.1), cell(&new.1))
+                    })),
+                    rows => {
+                        let [before, after] = rows.map(|row| row.map(|row| self.row_text(table, &row)));
+                        changes.push(Change { name, before, after });
+                    }
+                }
+            }
+        }
+        let phases = self.phase.map(|(variable, ty)| [before, after].map(|state| system.show_value(ty, state.get(system, variable, &[]))));
+        changes.extend(phases.filter(|[old, new]| old != new).map(|[old, new]| Change::new("phase", old, new)));
+        changes
+    }
+
+    fn database(&self, system: &System, state: &State) -> Vec<String> {
+        let rows = self.layout.keys(system).into_iter().flat_map(|(table, keys)| keys.into_iter().map(move |key| (table, key)));
+        let lines = rows.filter_map(|(table, key)| {
+            let row = self.layout.row(system, state, table, &key)?;
+            Some(format!("  {} {}", self.layout.row_name(table, &key), self.row_text(table, &row)).replace(" ()", ""))
+        });
+        match lines.collect_vec() {
+            lines if lines.is_empty() => vec!["The database is empty.".into()],
+            lines => ["The database holds:".into()].into_iter().chain(lines).collect(),
+        }
+    }
+}
+
+fn cell(value: &Option<String>) -> String {
+    value.clone().map_or("null".into(), quoted_if_blank)
+}
+
+/// Each statement with what it computed. A write that waited for the commit stands on its own.
+fn details(notes: &[(Role, String, Span)]) -> Vec<(String, Option<Span>)> {
+    let mut lines: Vec<(String, Option<Span>)> = Vec::new();
+    for (role, text, span) in notes {
+        match lines.last_mut() {
+            Some((line, place)) if *role != Role::Statement && *place == Some(*span) => {
+                *line += &format!("{}{text}", if line.contains("  // ") { "; " } else { "  // " });
+            }
+            _ if *role == Role::Statement => lines.push((text.clone(), Some(*span))),
+            _ => lines.push((format!("  // {text}"), Some(*span))),
+        }
+    }
+    lines.into_iter().map(|(line, span)| (line.trim_start().to_owned(), span)).collect()
+}
+
+fn quote(sources: &Sources, span: Span) -> String {
+    format!("  {}: {}", sources.locate(span).brief(), sources.line_of(span).0.trim())
+}
+
+impl Notation for Enterprise {
+    fn lift(&self, system: &System, sources: &Sources, run: &Run, property: &Property) -> Story {
+        let model = &self.model;
+        let mut story = Story::default();
+        let mut committed = &run.initial;
+        for (index, step) in run.steps.iter().enumerate() {
+            let Some(invocation) = model.invocation(&step.call) else { continue };
+            let (notes, commits) = model.narrate(run.before(index), &step.call);
+            let mut scene = Scene::new(index, invocation.text(), system[step.call.action].origin);
+            scene.details = details(&notes);
+            if commits {
+                scene.changes = model.changes(system, run.before(index), &step.after);
+                committed = &step.after;
+            }
+            let chosen = notes.iter().filter(|note| note.0 == Role::Choice).map(|note| &note.1).join("; ");
+            scene.assumed = Some(chosen).filter(|chosen| !chosen.is_empty());
+            let problem = notes.iter().find(|note| model.concern(property).is_some_and(|concern| note.0 == Role::Problem(concern)));
+            match (index + 1 == run.steps.len(), &run.end, problem) {
+                (true, End::Flagged, Some((_, text, span))) => {
+                    scene.origin = *span;
+                    let subject = if text.starts_with("breaks") { "This statement" } else { "Here" };
+                    story.ending.extend([format!("{subject} {text}"), quote(sources, *span)]);
+                    story.ending.extend((!commits).then(|| "The call does not commit.".into()));
+                }
+                (true, End::Open, _) => {
+                    let writes = step.log.iter().filter(|record| matches!(record.effect, Effect::Wrote { before, after, .. } if before != after));
+                    let lines = writes.map(|record| quote(sources, record.origin)).unique().collect_vec();
+                    story.ending.extend(lines.first().map(|_| "The last call writes at:".into()).into_iter().chain(lines.clone()));
+                }
+                _ => {}
+            }
+            story.scenes.push(scene);
+        }
+        story.ending.extend(model.database(system, committed));
+        story
+    }
+
+    fn export(&self, format: &str, _system: &System, _marked: &[String]) -> Option<String> {
+        self.tests.export(format)
+    }
+}
