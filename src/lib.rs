@@ -1,7 +1,12 @@
+mod answer;
+mod checker;
+mod engine;
 mod frontend;
+mod graph;
 mod ir;
 mod lift;
 mod limits;
+mod passes;
 mod property;
 mod replay;
 mod source;
