@@ -84,7 +84,11 @@ pub enum Argument {
     Scalar(LocalId, String),
     /// Null if the input is true.
     Nullable(LocalId, Box<Argument>),
-    Object { class: String, is_record: bool, fields: Vec<(String, Argument)> },
+    Object {
+        class: String,
+        is_record: bool,
+        fields: Vec<(String, Argument)>,
+    },
     /// As many of the items as the input says, and how Java writes the collection up to its items.
     List(LocalId, Vec<Argument>, (String, &'static str)),
 }
@@ -98,7 +102,12 @@ pub struct Step {
 pub enum Act {
     Let(LocalId, Expr),
     /// Where `blank` holds, the slot gets its canonical empty value instead.
-    Write { slot: VarId, key: Vec<Expr>, value: Expr, blank: Expr },
+    Write {
+        slot: VarId,
+        key: Vec<Expr>,
+        value: Expr,
+        blank: Expr,
+    },
     Abort,
     /// Aborts because a table has no free key, unless nothing depends on that table.
     Exhausted(usize),

@@ -31,10 +31,19 @@ pub fn schema(reader: &mut Reader, schema: &Schema, triggers: usize) {
     reader.section("Rules", rules.collect());
 }
 
-pub fn application(reader: &mut Reader, app: &Application, draft: &Draft, domains: &Domains, off: &[Entry], is_step: IsStep) {
+pub fn application(
+    reader: &mut Reader,
+    app: &Application,
+    draft: &Draft,
+    domains: &Domains,
+    off: &[Entry],
+    is_step: IsStep,
+) {
     let describe = |transaction: &Transaction| {
-        let (kept, dropped): (Vec<_>, Vec<_>) = transaction.inputs.iter().partition(|input| domains.live.temps.contains(input));
-        let [kept, dropped] = [kept, dropped].map(|inputs| inputs.into_iter().map(|&input| &draft.temp(input).name).join(", "));
+        let (kept, dropped): (Vec<_>, Vec<_>) =
+            transaction.inputs.iter().partition(|input| domains.live.temps.contains(input));
+        let [kept, dropped] =
+            [kept, dropped].map(|inputs| inputs.into_iter().map(|&input| &draft.temp(input).name).join(", "));
         let dropped = if dropped.is_empty() { dropped } else { format!("; dropped: {dropped}") };
         format!("{}({kept}){dropped}{}", transaction.name, if is_step(transaction) { "" } else { "; only reads" })
     };
@@ -44,7 +53,8 @@ pub fn application(reader: &mut Reader, app: &Application, draft: &Draft, domain
     reader.section("Components", draft.components.iter().sorted().cloned().collect());
     let groups = domains.groups.iter().filter(|group| !group.members.is_empty()).collect_vec();
     reader.summarise("domains", groups.len());
-    let lines = groups.iter().map(|group| format!("{} = {}; for {}", group.name, group.describe(), group.members.join(", ")));
+    let lines =
+        groups.iter().map(|group| format!("{} = {}; for {}", group.name, group.describe(), group.members.join(", ")));
     reader.section("Domains", lines.collect());
     reader.section("Dropped", dropped(app.schema, domains));
     for (span, text) in &draft.abstractions {
@@ -53,13 +63,17 @@ pub fn application(reader: &mut Reader, app: &Application, draft: &Draft, domain
     let mut sizes = Vec::new();
     for group in domains.groups.iter().filter(|group| !group.name.is_empty()) {
         let closed = matches!(group.values, Extent::Names(_, 0));
-        if group.setting.0 == group.name && (!group.members.is_empty() && !closed || reader.settings.contains_key(&group.name)) {
+        if group.setting.0 == group.name
+            && (!group.members.is_empty() && !closed || reader.settings.contains_key(&group.name))
+        {
             reader.parameter(&group.name, group.setting.1);
         }
         let range = group.range();
         match &group.values {
             _ if group.members.is_empty() || closed => {}
-            Extent::Names(named, others) if !named.is_empty() => sizes.push(format!("{} has {others} beyond those named", group.name)),
+            Extent::Names(named, others) if !named.is_empty() => {
+                sizes.push(format!("{} has {others} beyond those named", group.name))
+            }
             Extent::Numbers(_, arguments) if arguments.is_empty() && !group.clip => {}
             Extent::Numbers(_, arguments) if !group.clip && arguments.len() as i64 <= range.high - range.low => {
                 sizes.push(format!("{} is passed as {}", group.name, arguments.iter().format(" or ")));
@@ -69,7 +83,12 @@ pub fn application(reader: &mut Reader, app: &Application, draft: &Draft, domain
     }
     reader.assumptions.extend((!sizes.is_empty()).then(|| format!("calls keep to these values: {}", sizes.join(", "))));
     reader.assumptions.extend(draft.assumptions.iter().cloned());
-    let marked = app.program.classes.iter().flat_map(|class| &class.methods).any(|it| app.program.transactional(it.owner, it).is_some());
+    let marked = app
+        .program
+        .classes
+        .iter()
+        .flat_map(|class| &class.methods)
+        .any(|it| app.program.transactional(it.owner, it).is_some());
     if marked && app.settings.rollback == Rollback::Always {
         reader.assumptions.push("a checked exception and the result `false` also roll back (`rollback`)".into());
     }
@@ -82,7 +101,8 @@ fn dropped(schema: &Schema, domains: &Domains) -> Vec<String> {
         if !live.has(Slot::Present(id)) {
             return Some(format!("{}: the whole table", table.name));
         }
-        let unused = (0..table.columns.len()).filter(|&at| !table.key.contains(&at) && !live.has(Slot::Value((id, at))));
+        let unused =
+            (0..table.columns.len()).filter(|&at| !table.key.contains(&at) && !live.has(Slot::Value((id, at))));
         let note = |at| if live.has(Slot::Null((id, at))) { " (but not whether it is null)" } else { "" };
         let names = unused.map(|at| format!("{}{}", table.columns[at].name, note(at))).join(", ");
         (!names.is_empty()).then(|| format!("{}: {names}", table.name))
@@ -92,13 +112,19 @@ fn dropped(schema: &Schema, domains: &Domains) -> Vec<String> {
 
 /// An error for each entry of `nullable` that names no argument that can be null.
 pub fn unknown_arguments(settings: &Settings, draft: &Draft, off: &[Entry]) -> Vec<Diagnostic> {
-    let all = draft.transactions.iter().flat_map(|it| it.inputs.iter().map(move |&input| format!("{}.{}", it.name, draft.temp(input).name)));
+    let all = draft
+        .transactions
+        .iter()
+        .flat_map(|it| it.inputs.iter().map(move |&input| format!("{}.{}", it.name, draft.temp(input).name)));
     let (nullable, others): (Vec<String>, Vec<String>) = all.partition(|name| name.ends_with(" is null"));
     let unknown = settings.nullable.iter().filter(|name| {
-        !nullable.contains(&format!("{name} is null")) && off.iter().all(|entry| !name.get_ref().starts_with(&format!("{}.", entry.name)))
+        !nullable.contains(&format!("{name} is null"))
+            && off.iter().all(|entry| !name.get_ref().starts_with(&format!("{}.", entry.name)))
     });
     let problem = |name: &super::config::Text| match others.contains(name.get_ref()) {
-        true => Diagnostic::error("config", format!("`{name}` is a primitive, and cannot be null")).at(settings.span(name)),
+        true => {
+            Diagnostic::error("config", format!("`{name}` is a primitive, and cannot be null")).at(settings.span(name))
+        }
         false => Diagnostic::unknown("argument", name.get_ref(), &others).at(settings.span(name)),
     };
     unknown.map(problem).collect()

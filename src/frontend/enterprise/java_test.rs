@@ -65,7 +65,9 @@ fn literal(ty: &str, value: &str) -> String {
         "boolean" | "Boolean" => (value == "true" || value == "1").to_string(),
         "int" | "Integer" => value.into(),
         "long" | "Long" => format!("{value}L"),
-        "short" | "Short" | "byte" | "Byte" | "float" | "Float" | "double" | "Double" => format!("({}) {value}", ty.to_lowercase()),
+        "short" | "Short" | "byte" | "Byte" | "float" | "Float" | "double" | "Double" => {
+            format!("({}) {value}", ty.to_lowercase())
+        }
         "BigDecimal" | "BigInteger" => format!("java.math.{ty}.valueOf({value})"),
         "String" => string(value),
         "char" | "Character" => format!("{}.charAt(0)", string(value)),
@@ -88,7 +90,9 @@ fn argument(call: Invocation, shape: &Argument) -> String {
         Argument::Scalar(input, ty) => literal(ty, &call.shown(*input).unwrap_or_else(|| "1".into())),
         Argument::Nullable(null, _) if call.value(*null) == Some(1) => "null".into(),
         Argument::Nullable(_, inner) => argument(call, inner),
-        Argument::Object { class, is_record: true, fields } => format!("new {class}({})", all(&mut fields.iter().map(|it| &it.1))),
+        Argument::Object { class, is_record: true, fields } => {
+            format!("new {class}({})", all(&mut fields.iter().map(|it| &it.1)))
+        }
         Argument::Object { class, fields, .. } => {
             let fields = fields.iter().map(|(name, value)| format!(", {}, {}", string(name), argument(call, value)));
             format!("object({class}.class{})", fields.format(""))
@@ -109,7 +113,13 @@ impl Tests {
         });
         let is_name = |name: &&String| name.chars().all(|letter| letter.is_alphanumeric() || "._$".contains(letter));
         Self {
-            harness: app.settings.harness.as_ref().map(|name| name.get_ref()).filter(is_name).map_or("Harness".into(), String::clone),
+            harness: app
+                .settings
+                .harness
+                .as_ref()
+                .map(|name| name.get_ref())
+                .filter(is_name)
+                .map_or("Harness".into(), String::clone),
             tables: app.schema.tables.iter().map(|table| string(&table.name)).collect(),
             pairs: pairs.collect(),
         }
@@ -149,7 +159,8 @@ fn tables(model: &Model, system: &System, state: &State) -> Vec<(String, Vec<Str
     let table = |(id, keys): (usize, Vec<Vec<i64>>)| {
         let table = &layout.schema.tables[id];
         let rows = keys.iter().filter_map(|key| {
-            let own = table.key.iter().zip(key).map(|(&column, &value)| (column, Some(layout.show((id, column), value))));
+            let own =
+                table.key.iter().zip(key).map(|(&column, &value)| (column, Some(layout.show((id, column), value))));
             let cells = own.filter(|_| table.is_keyed()).chain(layout.row(system, state, id, key)?);
             let cells = cells.map(|(column, value)| match value.as_deref() {
                 Some(SET) => format!("{}, SET", string(&table.columns[column].name)),
@@ -168,7 +179,9 @@ impl Pair {
         let (mut numbers, mut texts) = (vec![0, 1, 2], vec!["1".to_owned(), "2".to_owned()]);
         for class in program.concrete(component).chain([model]) {
             program[class].node.visit(&mut |node| match node.kind() {
-                "decimal_integer_literal" if let Ok(value) = node.text().trim_end_matches(['L', 'l']).replace('_', "").parse::<i32>() => {
+                "decimal_integer_literal"
+                    if let Ok(value) = node.text().trim_end_matches(['L', 'l']).replace('_', "").parse::<i32>() =>
+                {
                     numbers.extend([value.saturating_sub(1), value, value.saturating_add(1)]);
                 }
                 "string_literal" => texts.extend(node.string().filter(|text| !text.contains(' '))),
@@ -178,9 +191,10 @@ impl Pair {
         let numbers = numbers.into_iter().sorted().dedup().map(|value| value.to_string()).collect_vec();
         let values = |ty: &Type, method: &Method| {
             let (name, values) = match (program.find(ty.name, method.owner).map(|class| &program[class]), ty.name) {
-                (Some(class), _) if class.form == Form::Enum => {
-                    (class.qualified.as_str(), class.constants.iter().map(|it| it.0.field_text("name").to_owned()).collect())
-                }
+                (Some(class), _) if class.form == Form::Enum => (
+                    class.qualified.as_str(),
+                    class.constants.iter().map(|it| it.0.field_text("name").to_owned()).collect(),
+                ),
                 (None, "boolean" | "Boolean") => (ty.name, vec!["false".into(), "true".into()]),
                 (None, "String") => (ty.name, texts.iter().unique().cloned().collect()),
                 (None, name) if is_scalar(name) => (name, numbers.clone()),
@@ -195,6 +209,11 @@ impl Pair {
                 None => skipped.push(string(method.name)),
             }
         }
-        Self { component: program[component].qualified.clone(), model: program[model].qualified.clone(), operations, skipped }
+        Self {
+            component: program[component].qualified.clone(),
+            model: program[model].qualified.clone(),
+            operations,
+            skipped,
+        }
     }
 }

@@ -128,7 +128,13 @@ impl<'a> Mapper<'a, '_> {
             Property { field, mapping: self.mapping(class, table, field, &annotations), annotations }
         };
         let managed = program.lineage(class).any(|class| class.annotations.has_any(&["Entity"]));
-        Some(Entity { class, table, managed, discriminator, properties: program.instance_fields(class).map(property).collect() })
+        Some(Entity {
+            class,
+            table,
+            managed,
+            discriminator,
+            properties: program.instance_fields(class).map(property).collect(),
+        })
     }
 
     /// JPA reads them from the field or from its getter.
@@ -168,18 +174,23 @@ impl<'a> Mapper<'a, '_> {
         let found = match other.and_then(|other| Some((other, self.table(other)?))) {
             Some((other, theirs)) if let Some(owner) = mapped_by(annotations) => {
                 let owner = self.program.field(other, &owner).map(|owner| (owner, self.annotations(owner)));
-                match owner.filter(|(_, its)| mapped_by(its).is_none()).map(|(owner, its)| self.mapping(other, theirs, owner, &its)) {
+                match owner
+                    .filter(|(_, its)| mapped_by(its).is_none())
+                    .map(|(owner, its)| self.mapping(other, theirs, owner, &its))
+                {
                     Some(Mapping::Reference(_, columns)) => Some(Mapping::Children(other, columns)),
                     Some(Mapping::Column(column)) => Some(Mapping::Children(other, vec![column])),
                     _ => None,
                 }
             }
             Some((other, theirs)) if field.ty.is_collection() => {
-                columns(theirs, &[format!("{}_id", self.program[class].name)]).map(|found| Mapping::Children(other, found))
+                columns(theirs, &[format!("{}_id", self.program[class].name)])
+                    .map(|found| Mapping::Children(other, found))
             }
             Some((other, theirs)) => {
                 let parent = &self.schema.tables[theirs];
-                let implied = [parent.names(&parent.key), "id".into(), String::new()].map(|key| format!("{}{key}", field.name));
+                let implied =
+                    [parent.names(&parent.key), "id".into(), String::new()].map(|key| format!("{}{key}", field.name));
                 let found = columns(table, &implied).filter(|found| found.len() == parent.key.len());
                 found.map(|found| Mapping::Reference(other, found))
             }

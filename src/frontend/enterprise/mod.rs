@@ -33,13 +33,23 @@ use super::{Design, Formalism, Probe, Reader};
 use crate::property::{Declaration, parse_file};
 use crate::source::{Diagnostic, FileId, Span};
 
-pub const FORMALISM: Formalism =
-    Formalism { name: "enterprise", title: "SQL schemas and Java transactions", recognises, options: &[], read };
+pub const FORMALISM: Formalism = Formalism {
+    name: "enterprise",
+    title: "SQL schemas and Java transactions",
+    recognises,
+    options: &[],
+    read,
+    init: init::init,
+};
 
 fn recognises(probe: &Probe) -> bool {
-    let has_table = |path: &Path| std::fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("[enterprise"));
+    let has_table =
+        |path: &Path| std::fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains("[enterprise"));
     match probe.extension.as_str() {
-        _ if probe.path.is_dir() => has_table(&probe.path.join("tracelift.toml")) || !files_under(probe.path, "sql").is_empty() && !files_under(probe.path, "java").is_empty(),
+        _ if probe.path.is_dir() => {
+            has_table(&probe.path.join("tracelift.toml"))
+                || !files_under(probe.path, "sql").is_empty() && !files_under(probe.path, "java").is_empty()
+        }
         "toml" => has_table(probe.path),
         extension => matches!(extension, "sql" | "ddl"),
     }
@@ -55,24 +65,33 @@ fn read(reader: &mut Reader) -> Option<Design> {
     let home = reader.config.and_then(|file| Path::new(reader.sources.name(file)).parent().map(Path::to_path_buf));
     let root = home.unwrap_or_else(|| inputs[0].clone());
     let mut files = |list: &[config::Text], extension: &str, or_all: bool| match list {
-        [] if or_all => inputs.iter().flat_map(|input| files_under(if input.is_dir() { input } else { &root }, extension)).collect(),
+        [] if or_all => {
+            inputs.iter().flat_map(|input| files_under(if input.is_dir() { input } else { &root }, extension)).collect()
+        }
         _ => project::listed(reader, &root, list, extension, reader.config),
     };
     let (scripts, sources) = (files(&config.schema, "sql", true), files(&config.sources, "java", true));
     let (models, properties) = (files(&config.models, "java", false), files(&config.properties, "props", false));
     let (schema, first_script) = read_schema(reader, &scripts, &config);
-    let java = sources.iter().filter(|path| !models.contains(path)).map(|path| (path, false)).chain(models.iter().map(|path| (path, true)));
+    let java = sources
+        .iter()
+        .filter(|path| !models.contains(path))
+        .map(|path| (path, false))
+        .chain(models.iter().map(|path| (path, true)));
     let units = java.filter_map(|(path, is_model)| project::parse_java(reader, path, is_model)).collect_vec();
     let declarations = read_properties(reader, &properties);
     let program = Program::new(&units);
     reader.summarise("classes", program.classes.len());
     if schema.tables.is_empty() && !reader.has_errors() {
-        let help = "name the script that creates them in tracelift.toml: `schema = [\"schema.sql\"]` under [enterprise]";
+        let help =
+            "name the script that creates them in tracelift.toml: `schema = [\"schema.sql\"]` under [enterprise]";
         let problem = Diagnostic::error("config", "the application has no tables").help(help);
         reader.report(Diagnostic { span: reader.config.or(first_script).map(Span::start_of), ..problem });
     }
     let settings = Settings::new(config, reader.config.or(first_script).filter(|_| !reader.has_errors())?);
-    let name = std::path::absolute(root.join(".")).ok().and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
+    let name = std::path::absolute(root.join("."))
+        .ok()
+        .and_then(|path| Some(path.file_name()?.to_string_lossy().into_owned()));
     let entities = mapping::entities(&program, &schema, &settings);
     let mut setting = |name, default, allowed| reader.parameter_in(name, default, allowed) as usize;
     let mut app = Application {
@@ -135,7 +154,9 @@ fn design(reader: &mut Reader, app: &mut Application, name: String, own: &[Decla
     reader.diagnostics.extend(domains.live.unknowns(&draft));
     reader.diagnostics.extend(inspect::unknown_arguments(settings, &draft, &off));
     let is_step = |it: &Transaction| {
-        it.writes() || mentions.names.contains(&it.name) || settings.phases.iter().any(|phase| phase.next.contains_key(&*it.name))
+        it.writes()
+            || mentions.names.contains(&it.name)
+            || settings.phases.iter().any(|phase| phase.next.contains_key(&*it.name))
     };
     inspect::application(reader, app, &draft, &domains, &off, &is_step);
     if reader.has_errors() {
@@ -143,7 +164,8 @@ fn design(reader: &mut Reader, app: &mut Application, name: String, own: &[Decla
     }
     let built = model::build(reader, (name, Span::start_of(settings.file)), app, &draft, domains, &is_step);
     let (mut system, model) = reader.or_report(built)?;
-    let constants = app.program.classes.iter().flat_map(|class| &class.constants).map(|it| it.0.field_text("name").to_owned());
+    let constants =
+        app.program.classes.iter().flat_map(|class| &class.constants).map(|it| it.0.field_text("name").to_owned());
     let mut scope = Tables {
         system: &mut system,
         model: &model,
@@ -165,16 +187,24 @@ fn is_on(reader: &mut Reader, settings: &Settings, name: &str) -> bool {
 
 /// The draft is written out for so many keys, and the domains of the keys follow from the draft. Repeats both until
 /// no domain has more values than were written out.
-fn settle<'a>(reader: &mut Reader, app: &mut Application<'a>, entries: &[Entry<'a>], mentions: &Mentions) -> Option<(Draft, Domains)> {
+fn settle<'a>(
+    reader: &mut Reader,
+    app: &mut Application<'a>,
+    entries: &[Entry<'a>],
+    mentions: &Mentions,
+) -> Option<(Draft, Domains)> {
     let (schema, settings) = (app.schema, app.settings);
-    let declared = settings.parameters.iter().map(|(name, &default)| (name.clone(), reader.parameter(name, default.into())));
+    let declared =
+        settings.parameters.iter().map(|(name, &default)| (name.clone(), reader.parameter(name, default.into())));
     let parameters: IndexMap<String, i64> = declared.collect();
     loop {
         let draft = extract::extract(app, entries).map_err(|problems| reader.diagnostics.extend(problems)).ok()?;
         let sizer = Sizer { draft: &draft, schema, settings, parameters: &parameters, overrides: &reader.settings };
         let domains = sizer.domains(mentions.live(schema, &draft));
         let domains = reader.or_report(domains)?;
-        let keys = schema.column_ids().filter(|id| schema.tables[id.0].key.contains(&id.1) && domains.live.has(Slot::Present(id.0)));
+        let keys = schema
+            .column_ids()
+            .filter(|id| schema.tables[id.0].key.contains(&id.1) && domains.live.has(Slot::Present(id.0)));
         let sizes = keys.filter_map(|id| Some((id, domains.groups[*domains.of_column.get(&id)?].range())));
         let sizes = sizes.map(|(id, range)| (id, (range.high - range.low + 1) as usize));
         let grown = sizes.filter(|(id, size)| *size > app.members_of(*id)).collect_vec();

@@ -33,7 +33,12 @@ impl Invocation<'_> {
 
     pub fn shown(&self, input: LocalId) -> Option<String> {
         let (value, domains) = (self.value(input)?, &self.model.layout.domains);
-        Some(domains.of_temp.get(&input).map_or_else(|| (value != 0).to_string(), |&group| domains.groups[group].show(value)))
+        Some(
+            domains
+                .of_temp
+                .get(&input)
+                .map_or_else(|| (value != 0).to_string(), |&group| domains.groups[group].show(value)),
+        )
     }
 
     fn argument(&self, argument: &Argument) -> Option<String> {
@@ -42,9 +47,14 @@ impl Invocation<'_> {
             Argument::Scalar(input, _) => self.shown(*input).map(quoted_if_blank),
             Argument::Nullable(null, _) if self.value(*null) == Some(1) => Some("null".into()),
             Argument::Nullable(_, inner) => self.argument(inner),
-            Argument::Object { fields, .. } => Some(self.named(fields)).filter(|it| !it.is_empty()).map(|it| format!("{{{it}}}")),
+            Argument::Object { fields, .. } => {
+                Some(self.named(fields)).filter(|it| !it.is_empty()).map(|it| format!("{{{it}}}"))
+            }
             Argument::List(length, items, _) => {
-                let items = items.iter().take(self.value(*length)? as usize).map(|item| self.argument(item).unwrap_or("_".into()));
+                let items = items
+                    .iter()
+                    .take(self.value(*length)? as usize)
+                    .map(|item| self.argument(item).unwrap_or("_".into()));
                 Some(format!("[{}]", items.format(", ")))
             }
         }
@@ -76,17 +86,18 @@ impl Model {
     }
 
     fn remark(&self, remark: &Remark, numbers: &[i64]) -> String {
-        let values = remark.values.iter().zip(numbers.iter().tuples()).filter_map(|((label, format), (&null, &value))| {
-            let shown = match format {
-                _ if null != 0 => "null".into(),
-                Format::Bool => (value != 0).to_string(),
-                Format::Number => value.to_string(),
-                Format::Group(group) => self.layout.domains.groups[*group].show(value),
-                Format::Text(text) => text.clone(),
-                Format::OnlyNull => return None,
-            };
-            Some(format!("{label} = {}", quoted_if_blank(shown)))
-        });
+        let values =
+            remark.values.iter().zip(numbers.iter().tuples()).filter_map(|((label, format), (&null, &value))| {
+                let shown = match format {
+                    _ if null != 0 => "null".into(),
+                    Format::Bool => (value != 0).to_string(),
+                    Format::Number => value.to_string(),
+                    Format::Group(group) => self.layout.domains.groups[*group].show(value),
+                    Format::Text(text) => text.clone(),
+                    Format::OnlyNull => return None,
+                };
+                Some(format!("{label} = {}", quoted_if_blank(shown)))
+            });
         match (remark.text.as_str(), values.format(", ").to_string()) {
             (text, values) if text.is_empty() || values.is_empty() => text.to_owned() + &values,
             (text, values) => format!("{text}: {values}"),
@@ -116,9 +127,15 @@ impl Model {
                 let name = self.layout.row_name(table, &key);
                 match [before, after].map(|state| self.layout.row(system, state, table, &key)) {
                     [None, None] => {}
-                    [Some(old), Some(new)] => changes.extend(old.iter().zip(&new).filter(|(old, new)| old != new).map(|(old, new)| {
-                        Change::new(format!("{name}.{}", self.layout.schema.column((table, old.0)).name), cell(&old.1), cell(&new.1))
-                    })),
+                    [Some(old), Some(new)] => {
+                        changes.extend(old.iter().zip(&new).filter(|(old, new)| old != new).map(|(old, new)| {
+                            Change::new(
+                                format!("{name}.{}", self.layout.schema.column((table, old.0)).name),
+                                cell(&old.1),
+                                cell(&new.1),
+                            )
+                        }))
+                    }
                     rows => {
                         let [before, after] = rows.map(|row| row.map(|row| self.row_text(table, &row)));
                         changes.push(Change { name, before, after });
@@ -126,13 +143,19 @@ impl Model {
                 }
             }
         }
-        let phases = self.phase.map(|(variable, ty)| [before, after].map(|state| system.show_value(ty, state.get(system, variable, &[]))));
+        let phases = self
+            .phase
+            .map(|(variable, ty)| [before, after].map(|state| system.show_value(ty, state.get(system, variable, &[]))));
         changes.extend(phases.filter(|[old, new]| old != new).map(|[old, new]| Change::new("phase", old, new)));
         changes
     }
 
     fn database(&self, system: &System, state: &State) -> Vec<String> {
-        let rows = self.layout.keys(system).into_iter().flat_map(|(table, keys)| keys.into_iter().map(move |key| (table, key)));
+        let rows = self
+            .layout
+            .keys(system)
+            .into_iter()
+            .flat_map(|(table, keys)| keys.into_iter().map(move |key| (table, key)));
         let lines = rows.filter_map(|(table, key)| {
             let row = self.layout.row(system, state, table, &key)?;
             Some(format!("  {} {}", self.layout.row_name(table, &key), self.row_text(table, &row)).replace(" ()", ""))
@@ -183,7 +206,9 @@ impl Notation for Enterprise {
             }
             let chosen = notes.iter().filter(|note| note.0 == Role::Choice).map(|note| &note.1).join("; ");
             scene.assumed = Some(chosen).filter(|chosen| !chosen.is_empty());
-            let problem = notes.iter().find(|note| model.concern(property).is_some_and(|concern| note.0 == Role::Problem(concern)));
+            let problem = notes
+                .iter()
+                .find(|note| model.concern(property).is_some_and(|concern| note.0 == Role::Problem(concern)));
             match (index + 1 == run.steps.len(), &run.end, problem) {
                 (true, End::Flagged, Some((_, text, span))) => {
                     scene.origin = *span;
@@ -192,9 +217,13 @@ impl Notation for Enterprise {
                     story.ending.extend((!commits).then(|| "The call does not commit.".into()));
                 }
                 (true, End::Open, _) => {
-                    let writes = step.log.iter().filter(|record| matches!(record.effect, Effect::Wrote { before, after, .. } if before != after));
+                    let writes = step.log.iter().filter(
+                        |record| matches!(record.effect, Effect::Wrote { before, after, .. } if before != after),
+                    );
                     let lines = writes.map(|record| quote(sources, record.origin)).unique().collect_vec();
-                    story.ending.extend(lines.first().map(|_| "The last call writes at:".into()).into_iter().chain(lines.clone()));
+                    story.ending.extend(
+                        lines.first().map(|_| "The last call writes at:".into()).into_iter().chain(lines.clone()),
+                    );
                 }
                 _ => {}
             }
@@ -206,5 +235,9 @@ impl Notation for Enterprise {
 
     fn export(&self, format: &str, _system: &System, _marked: &[String]) -> Option<String> {
         self.tests.export(format)
+    }
+
+    fn export_run(&self, format: &str, system: &System, run: &Run, property: &Property) -> Option<String> {
+        (format == "java").then(|| self.tests.counter_example(&self.model, system, run, property)).flatten()
     }
 }

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::draft::{Act, Limit};
-use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type, simple};
 use super::control::Leave;
 use super::value::{Kind, Target, Value};
 use super::{Frame, Machine, unsupported};
+use crate::frontend::enterprise::draft::{Act, Limit};
+use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type, simple};
 use crate::ir::Expr;
 use crate::limits;
 use crate::source::{Diagnostic, Fallible};
@@ -49,10 +49,12 @@ impl<'a> Machine<'a, '_> {
         let call = Call { name, arguments: &arguments, node };
         match (receiver, object.map(Node::kind)) {
             _ if !self.is_reachable() => Ok(Value::NULL),
-            (Some(this), Some("super")) => match self.program.superclass(self.frame.class).and_then(|it| self.select(it, call)) {
-                Some(method) => self.inline(method, this, &arguments),
-                None => Ok(self.opaque_at(node)),
-            },
+            (Some(this), Some("super")) => {
+                match self.program.superclass(self.frame.class).and_then(|it| self.select(it, call)) {
+                    Some(method) => self.inline(method, this, &arguments),
+                    None => Ok(self.opaque_at(node)),
+                }
+            }
             (Some(receiver), _) => self.invoke(&receiver, call),
             (None, _) => self.unqualified(call),
         }
@@ -64,7 +66,10 @@ impl<'a> Machine<'a, '_> {
         matches!(object.text(), "System.out" | "System.err")
             || match field {
                 Some(field) => matches!(field.ty.name, "Logger" | "Log"),
-                None => matches!(name, "log" | "logger" | "LOG" | "LOGGER") && self.frame.locals.iter().all(|it| it.0 != name),
+                None => {
+                    matches!(name, "log" | "logger" | "LOG" | "LOGGER")
+                        && self.frame.locals.iter().all(|it| it.0 != name)
+                }
             }
     }
 
@@ -74,10 +79,13 @@ impl<'a> Machine<'a, '_> {
             && (method.is_static || method.node.has_modifier("private"))
         {
             let this = if method.is_static { Value::NULL } else { self.frame.this.clone() };
-            return self.ignored(program[method.owner].name, call).map_or_else(|| self.inline(method, this, call.arguments), Ok);
+            return self
+                .ignored(program[method.owner].name, call)
+                .map_or_else(|| self.inline(method, this, call.arguments), Ok);
         }
         let imported = program.static_sources(call.name, class).into_iter().find(|owner| {
-            self.select(class, call).is_none() && program.named(owner).is_none_or(|owner| self.select(owner, call).is_some())
+            self.select(class, call).is_none()
+                && program.named(owner).is_none_or(|owner| self.select(owner, call).is_some())
         });
         let receiver = imported.map_or_else(|| self.frame.this.clone(), |owner| self.class_named(owner));
         self.invoke(&receiver, call)
@@ -144,10 +152,14 @@ impl<'a> Machine<'a, '_> {
         };
         match (call.name, call.arguments) {
             (_, []) if let Some(field) = accessed(&["get", "is", ""]) => self.field(&this, field.name, "this"),
-            (_, [value]) if let Some(field) = accessed(&["set"]) => self.set_field(&this, field.name, value, "this").map(|_| this),
+            (_, [value]) if let Some(field) = accessed(&["set"]) => {
+                self.set_field(&this, field.name, value, "this").map(|_| this)
+            }
             ("getClass", []) => Ok(Value::of(Target::Class(program[class].name, Some(class)))),
             ("equals", [other]) => self.equal_objects(class, &this, other).map(Value::boolean),
-            ("toString" | "hashCode" | "getMessage" | "getCause" | "printStackTrace", []) => Ok(self.opaque_at(call.node)),
+            ("toString" | "hashCode" | "getMessage" | "getCause" | "printStackTrace", []) => {
+                Ok(self.opaque_at(call.node))
+            }
             _ => Err(call.unsupported()),
         }
     }
@@ -162,7 +174,8 @@ impl<'a> Machine<'a, '_> {
         for (guard, target) in other.targets().iter().filter(|it| self.class_of(&it.1) == Some(class)).collect_vec() {
             let mut parts = vec![guard.clone(), !other.null.clone()];
             for field in self.program.instance_fields(class) {
-                let (own, theirs) = (self.field(this, field.name, "this")?, self.field(&Value::of(target.clone()), field.name, "it")?);
+                let (own, theirs) =
+                    (self.field(this, field.name, "this")?, self.field(&Value::of(target.clone()), field.name, "it")?);
                 parts.push(self.same(&own, &theirs)?);
             }
             alike.push(Expr::all(parts));
@@ -177,7 +190,11 @@ impl<'a> Machine<'a, '_> {
         let Some(class) = class.filter(|&class| self.program[class].qualified != "tracelift.Model") else {
             return self.library_function(name, call);
         };
-        let constants = self.constants_of(class).into_iter().map(|name| Value::scalar(Kind::Enum(class), self.text(name))).collect_vec();
+        let constants = self
+            .constants_of(class)
+            .into_iter()
+            .map(|name| Value::scalar(Kind::Enum(class), self.text(name)))
+            .collect_vec();
         match (self.select(class, call), call.name, call.arguments) {
             (Some(method), ..) if method.body.is_some() => self.inline(method, Value::NULL, call.arguments),
             (_, "builder", []) => Ok(Value::of(Target::Builder(self.allocate(class)))),
@@ -278,7 +295,9 @@ impl<'a> Machine<'a, '_> {
         let receiver = self.evaluate(owner)?;
         let is_static = match receiver.targets() {
             [(_, Target::Class(_, Some(class)))] => self.select(*class, call).is_some_and(|method| method.is_static),
-            [(_, Target::Class(class, None))] => matches!(*class, "Objects" | "Math") || matches!(name, "sum" | "valueOf"),
+            [(_, Target::Class(class, None))] => {
+                matches!(*class, "Objects" | "Math") || matches!(name, "sum" | "valueOf")
+            }
             _ => true,
         };
         match arguments.split_first() {

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::draft::{Concern, negate};
-use crate::frontend::enterprise::java::Type;
 use super::call::Call;
 use super::name::outlives;
 use super::value::{Items, Target, Value};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::{Concern, negate};
+use crate::frontend::enterprise::java::Type;
 use crate::ir::{Expr, Op};
 use crate::source::Fallible;
 
@@ -17,9 +17,13 @@ impl<'a> Machine<'a, '_> {
         let (mut items, mut tables) = (Vec::new(), Vec::new());
         let since = self.path.clone();
         self.each_target(collection, what, |this, target| {
-            let Target::List(list) = target else { return Err(unsupported(this.site, format_args!("the items of `{what}`"))) };
+            let Target::List(list) = target else {
+                return Err(unsupported(this.site, format_args!("the items of `{what}`")));
+            };
             let (list, chosen) = (this.lists[*list].clone(), this.path_since(&since));
-            items.extend(list.items.into_iter().map(|(present, item)| (this.compact(chosen.clone().and(present)), item)));
+            items.extend(
+                list.items.into_iter().map(|(present, item)| (this.compact(chosen.clone().and(present)), item)),
+            );
             tables.extend(list.tables);
             Ok(Value::NULL)
         })?;
@@ -54,7 +58,13 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// A new collection of the named class.
-    pub fn collect(&mut self, items: Items<'a>, tables: Vec<usize>, class: &str, call: Call<'a, '_>) -> Fallible<Value<'a>> {
+    pub fn collect(
+        &mut self,
+        items: Items<'a>,
+        tables: Vec<usize>,
+        class: &str,
+        call: Call<'a, '_>,
+    ) -> Fallible<Value<'a>> {
         let collection = self.new_list(Vec::new(), tables);
         let list = self.lists.len() - 1;
         self.lists[list].is_set = Type::named(class).is_set();
@@ -69,11 +79,10 @@ impl<'a> Machine<'a, '_> {
 
     pub fn collection_function(&mut self, class: &'a str, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         match (call.name, call.arguments) {
-            ("copyOf" | "asList" | "stream" | "unmodifiableList" | "unmodifiableSet" | "unmodifiableCollection", [source])
-                if matches!(source.targets(), [(_, Target::List(_)), ..]) =>
-            {
-                self.copy(source, class, call)
-            }
+            (
+                "copyOf" | "asList" | "stream" | "unmodifiableList" | "unmodifiableSet" | "unmodifiableCollection",
+                [source],
+            ) if matches!(source.targets(), [(_, Target::List(_)), ..]) => self.copy(source, class, call),
             ("of" | "asList" | "singletonList" | "singleton" | "emptyList" | "emptySet" | "empty", values) => {
                 self.collect(values.iter().map(|value| (Expr::TRUE, value.clone())).collect(), Vec::new(), class, call)
             }
@@ -160,7 +169,8 @@ impl<'a> Machine<'a, '_> {
             ("addAll", [source]) => {
                 let (more, tables) = self.contents(source, "the collection")?;
                 self.lists[list].tables.extend(tables);
-                let added: Vec<Expr> = more.into_iter().map(|(present, item)| self.add(list, &present, item, call)).try_collect()?;
+                let added: Vec<Expr> =
+                    more.into_iter().map(|(present, item)| self.add(list, &present, item, call)).try_collect()?;
                 Value::boolean(self.compact(Expr::any(added)))
             }
             ("remove", [value]) if value.kind().is_none() || self.lists[list].is_set => {
@@ -212,12 +222,17 @@ impl<'a> Machine<'a, '_> {
                 }
                 Value::int(self.total(&items))
             }
-            ("min" | "max", []) => Value::optional(self.extreme(items, if call.name == "min" { Op::Lt } else { Op::Gt })),
+            ("min" | "max", []) => {
+                Value::optional(self.extreme(items, if call.name == "min" { Op::Lt } else { Op::Gt }))
+            }
             ("reduce", [start, function]) => {
                 self.rely_on_order(&tables);
                 items.into_iter().try_fold(start.clone(), |so_far, (present, item)| {
                     let arguments = [so_far.clone(), item];
-                    self.either(&present, |this, there| if there { this.apply(function, &arguments) } else { Ok(so_far.clone()) })
+                    self.either(
+                        &present,
+                        |this, there| if there { this.apply(function, &arguments) } else { Ok(so_far.clone()) },
+                    )
                 })?
             }
             _ => return Err(call.unsupported()),

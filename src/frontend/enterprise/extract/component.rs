@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::config::{Rollback, lists};
-use crate::frontend::enterprise::java::{Annotations, ClassId, Field, Form};
 use super::call::Call;
 use super::exception::Handler;
 use super::value::{Target, Value};
 use super::{Application, Machine, unsupported};
+use crate::frontend::enterprise::config::{Rollback, lists};
+use crate::frontend::enterprise::java::{Annotations, ClassId, Field, Form};
 use crate::source::{Diagnostic, Fallible, Span};
 
 impl Application<'_> {
@@ -35,8 +35,10 @@ impl Application<'_> {
         }
         let candidates = self.implementations(class);
         let is_named = |found: ClassId, wanted: &str| {
-            let bean = |kind: &&str| program[found].annotations.string(kind, "value").is_some_and(|bean| bean == wanted);
-            program[found].name.eq_ignore_ascii_case(wanted) || ["Service", "Component", "Named", "Qualifier"].iter().any(bean)
+            let bean =
+                |kind: &&str| program[found].annotations.string(kind, "value").is_some_and(|bean| bean == wanted);
+            program[found].name.eq_ignore_ascii_case(wanted)
+                || ["Service", "Component", "Named", "Qualifier"].iter().any(bean)
         };
         let wanted = self.settings.components.get(name).map(|chosen| chosen.get_ref().clone()).or(qualifier);
         let preferred = candidates.iter().copied().find(|&found| match &wanted {
@@ -49,7 +51,9 @@ impl Application<'_> {
             (None, [first, ..]) => {
                 let names = candidates.iter().map(|&found| program[found].name).join("`, `");
                 let help = format!("choose one under [enterprise.components]: `{name} = \"{}\"`", program[*first].name);
-                return Err(Diagnostic::error("ambiguous", format!("`{name}` may be any of `{names}`")).at(span).help(help));
+                return Err(Diagnostic::error("ambiguous", format!("`{name}` may be any of `{names}`"))
+                    .at(span)
+                    .help(help));
             }
         };
         Ok(self.model_of(chosen).unwrap_or(chosen))
@@ -63,7 +67,9 @@ impl<'a> Machine<'a, '_> {
         if self.scalar_kind(ty.name, field.owner).is_some() {
             return Ok(self.opaque(field.node.span(), field.name));
         }
-        let Some(class) = self.program.find(ty.name, field.owner) else { return Ok(Value::of(Target::External(ty.name))) };
+        let Some(class) = self.program.find(ty.name, field.owner) else {
+            return Ok(Value::of(Target::External(ty.name)));
+        };
         if field.ty.is_collection() {
             let all = app.implementations(class).into_iter().map(|found| app.model_of(found).unwrap_or(found)).unique();
             return Ok(self.list_of(all.map(|found| Value::of(Target::Component(found)))));

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::draft::{Act, Concern, Note, Role, negate};
 use super::value::{Data, Items, Target, Value};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::{Act, Concern, Note, Role, negate};
 use crate::ir::Expr;
 use crate::source::Fallible;
 
@@ -120,7 +120,11 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// The value of `run(true)` where the condition holds, and of `run(false)` elsewhere.
-    pub fn either(&mut self, condition: &Expr, run: impl FnMut(&mut Self, bool) -> Fallible<Value<'a>>) -> Fallible<Value<'a>> {
+    pub fn either(
+        &mut self,
+        condition: &Expr,
+        run: impl FnMut(&mut Self, bool) -> Fallible<Value<'a>>,
+    ) -> Fallible<Value<'a>> {
         self.cases([(condition.clone(), true), (negate(condition), false)], run)
     }
 
@@ -160,7 +164,9 @@ impl<'a> Machine<'a, '_> {
     pub fn note(&mut self, role: Role, text: impl Into<String>, values: Vec<(String, Value<'a>)>) {
         let shown = |(label, value): (String, Value)| match value.data {
             Data::Scalar(_, expr) => Some((label, value.null, expr)),
-            Data::Targets(_) => (value.null != Expr::FALSE).then(|| (label, value.null, crate::frontend::enterprise::draft::BLANK)),
+            Data::Targets(_) => {
+                (value.null != Expr::FALSE).then(|| (label, value.null, crate::frontend::enterprise::draft::BLANK))
+            }
         };
         let values = values.into_iter().filter_map(shown).collect();
         self.emit(self.path.clone(), Act::Note(Note { role, text: text.into(), values }));

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
-use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
 use super::query::RowScope;
 use super::value::{Data, Kind, Value, same_key};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
+use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
 use crate::ir::Expr;
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
@@ -20,13 +20,20 @@ type Obligation<'a> = (usize, Expr, Vec<Value<'a>>);
 impl<'a> Machine<'a, '_> {
     /// Every key that a row of the table may have.
     pub fn keys(&mut self, table: usize) -> Fallible<Vec<Vec<Expr>>> {
-        let counts = self.schema.tables[table].key.iter().map(|&column| (column, self.app.members_of((table, column)))).collect_vec();
+        let counts = self.schema.tables[table]
+            .key
+            .iter()
+            .map(|&column| (column, self.app.members_of((table, column))))
+            .collect_vec();
         if counts.iter().fold(1usize, |rows, (_, count)| rows.saturating_mul(*count)) > limits::TABLE_ROWS {
-            let message = format!("`{}` could have more than {} rows", self.schema.tables[table].name, limits::TABLE_ROWS);
+            let message =
+                format!("`{}` could have more than {} rows", self.schema.tables[table].name, limits::TABLE_ROWS);
             return Err(Diagnostic::error("too-large", message).at(self.site).help("give its key a smaller domain"));
         }
         self.spend()?;
-        let members = counts.into_iter().map(|(column, count)| (0..count).map(|at| self.member((table, column), at)).collect_vec());
+        let members = counts
+            .into_iter()
+            .map(|(column, count)| (0..count).map(|at| self.member((table, column), at)).collect_vec());
         Ok(members.collect_vec().into_iter().multi_cartesian_product().collect())
     }
 
@@ -76,7 +83,9 @@ impl<'a> Machine<'a, '_> {
             (None, _) if value.targets().is_empty() => return Ok(Value::NULL),
             (None, _) => {
                 let key = self.key_of(value)?.into_iter().exactly_one();
-                return key.map_err(|_| unsupported(self.site, format_args!("this value of `{}`", self.schema.qualified(id))));
+                return key.map_err(|_| {
+                    unsupported(self.site, format_args!("this value of `{}`", self.schema.qualified(id)))
+                });
             }
             _ if boolean => Data::Scalar(Kind::Bool, value.truth()),
             (Some(Kind::Bool), _) => Data::Scalar(Kind::Int, self.choose(&value.truth(), Expr::Int(1), Expr::Int(0))),
@@ -103,7 +112,11 @@ impl<'a> Machine<'a, '_> {
 
     fn note_statement(&mut self, verb: &str, table: usize, row: &[Value<'a>], columns: &[usize]) {
         let shown = self.schema.tables[table].key.iter().chain(columns).copied().unique().collect_vec();
-        self.note(Role::Result, format!("{verb} {}", self.schema.tables[table].name), self.labelled_row(table, row, &shown));
+        self.note(
+            Role::Result,
+            format!("{verb} {}", self.schema.tables[table].name),
+            self.labelled_row(table, row, &shown),
+        );
     }
 
     fn compute_columns(&mut self, table: usize, row: &mut [Value<'a>]) -> Fallible<()> {
@@ -131,10 +144,13 @@ impl<'a> Machine<'a, '_> {
         let keys = self.keys(table)?;
         let mut free = Vec::new();
         for candidate in keys.iter().map(|key| &key[part]).unique() {
-            let mut uses = keys.iter().filter(|key| key[part] == *candidate).map(|key| self.present(table, key)).collect_vec();
+            let mut uses =
+                keys.iter().filter(|key| key[part] == *candidate).map(|key| self.present(table, key)).collect_vec();
             uses.push(self.was_removed(table, std::slice::from_ref(candidate)));
             // A generator never repeats itself, so an id that an unguarded reference still holds is not free.
-            for (rule, ..) in schema.foreign_keys().filter(|(_, rule, to)| to.table == table && rule.timing == Timing::Stated) {
+            for (rule, ..) in
+                schema.foreign_keys().filter(|(_, rule, to)| to.table == table && rule.timing == Timing::Stated)
+            {
                 uses.push(self.is_referred_to(rule, &[Value::int(candidate.clone())])?);
             }
             let exists = self.name_as("exists", true, Expr::Call(IN_DOMAIN, [candidate.clone()].into()));
@@ -158,7 +174,10 @@ impl<'a> Machine<'a, '_> {
                     let value = value.unwrap_or(Value::NULL);
                     let unset = value.null.clone().or(Expr::Bool(value.expr() == Expr::Int(0)));
                     let given = Value { null: Expr::FALSE, ..value };
-                    self.either(&unset, |this, unset| if unset { this.fresh_key((table, at)) } else { Ok(given.clone()) })?
+                    self.either(
+                        &unset,
+                        |this, unset| if unset { this.fresh_key((table, at)) } else { Ok(given.clone()) },
+                    )?
                 }
                 Some(value) => value,
                 None => self.default_of((table, at))?,
@@ -180,7 +199,9 @@ impl<'a> Machine<'a, '_> {
         let mut row = old.clone();
         assignments.iter().for_each(|(column, value, _)| row[*column] = value.clone());
         self.compute_columns(table, &mut row)?;
-        let differs = |at: &usize| row[*at].expr() != old[*at].expr() || self.residual(&row[*at].null) != self.residual(&old[*at].null);
+        let differs = |at: &usize| {
+            row[*at].expr() != old[*at].expr() || self.residual(&row[*at].null) != self.residual(&old[*at].null)
+        };
         let changed = (0..row.len()).filter(differs).collect_vec();
         if changed.is_empty() {
             return Ok(());
@@ -196,9 +217,12 @@ impl<'a> Machine<'a, '_> {
         let mut obligations = Vec::new();
         for (id, rule, reference) in self.references_to(table) {
             if reference.columns.iter().any(|column| changed.contains(column)) {
-                let [before, after] = [&old, &row].map(|row| reference.columns.iter().map(|&at| row[at].clone()).collect_vec());
+                let [before, after] =
+                    [&old, &row].map(|row| reference.columns.iter().map(|&at| row[at].clone()).collect_vec());
                 let moved = negate(&self.match_all(&before, &after));
-                self.when(&moved, |this| this.react((id, rule), reference.on_update, &before, Some(&after), &mut obligations))?;
+                self.when(&moved, |this| {
+                    this.react((id, rule), reference.on_update, &before, Some(&after), &mut obligations)
+                })?;
             }
         }
         self.discharge(obligations)
@@ -277,7 +301,10 @@ impl<'a> Machine<'a, '_> {
         let mut breaches = Vec::new();
         for (id, when, values) in obligations {
             let broken = when.and(self.is_referred_to(id, &values)?);
-            let labels = self.schema.rules[id].columns.iter().map(|&at| self.schema.column((self.schema.rules[id].table, at)).name.clone());
+            let labels = self.schema.rules[id]
+                .columns
+                .iter()
+                .map(|&at| self.schema.column((self.schema.rules[id].table, at)).name.clone());
             breaches.push((id, broken, labels.zip(values).collect(), self.site));
         }
         self.report(breaches)
@@ -297,7 +324,12 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// Each possible row, with whether it exists and has these values in these columns.
-    pub fn referring(&mut self, table: usize, columns: &[usize], values: &[Value<'a>]) -> Fallible<Vec<(Expr, Vec<Expr>)>> {
+    pub fn referring(
+        &mut self,
+        table: usize,
+        columns: &[usize],
+        values: &[Value<'a>],
+    ) -> Fallible<Vec<(Expr, Vec<Expr>)>> {
         let rows = self.keys(table)?.into_iter().map(|key| {
             let own = columns.iter().map(|&column| self.column((table, column), &key)).collect_vec();
             let matches = self.present(table, &key).and(self.match_all(&own, values));

@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
+use super::value::{Data, Kind, Target, Value, same_key};
+use super::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{BLANK, negate};
 use crate::frontend::enterprise::java::{ClassId, Type};
 use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
 use crate::frontend::enterprise::sql::Sort;
-use super::value::{Data, Kind, Target, Value, same_key};
-use super::{Machine, unsupported};
 use crate::ir::{Expr, Op};
 use crate::source::{Diagnostic, Fallible};
 
@@ -27,16 +27,21 @@ impl<'a> Machine<'a, '_> {
 
     /// The classes that a row of an entity may have, each with whether it has it.
     fn subclasses(&mut self, entity: &'a Entity<'a>, key: &[Expr]) -> Vec<(Expr, &'a Entity<'a>)> {
-        let classes = self.program.concrete(entity.class).filter_map(|class| self.app.entities.get(&class)).collect_vec();
+        let classes =
+            self.program.concrete(entity.class).filter_map(|class| self.app.entities.get(&class)).collect_vec();
         let marked = classes.into_iter().filter_map(|it| Some((it, it.discriminator.as_ref()?)));
-        let tested = marked.map(|(it, (column, value))| (self.column((it.table, *column), key).expr().equals(self.text(value)), it));
+        let tested = marked
+            .map(|(it, (column, value))| (self.column((it.table, *column), key).expr().equals(self.text(value)), it));
         Some(tested.collect_vec()).filter(|tested| !tested.is_empty()).unwrap_or_else(|| vec![(Expr::TRUE, entity)])
     }
 
     /// Whether the row exists and, if a subclass is asked for, belongs to it.
     pub fn is_instance_row(&mut self, entity: Option<&'a Entity<'a>>, table: usize, key: &[Expr]) -> Expr {
-        let is_subclass = |entity: &&Entity| self.program.superclass(entity.class).is_some_and(|it| self.app.entities.contains_key(&it));
-        let fits = entity.filter(is_subclass).map(|entity| Expr::any(self.subclasses(entity, key).into_iter().map(|it| it.0)));
+        let is_subclass = |entity: &&Entity| {
+            self.program.superclass(entity.class).is_some_and(|it| self.app.entities.contains_key(&it))
+        };
+        let fits =
+            entity.filter(is_subclass).map(|entity| Expr::any(self.subclasses(entity, key).into_iter().map(|it| it.0)));
         self.present(table, key).and(fits.unwrap_or(Expr::TRUE))
     }
 
@@ -75,10 +80,14 @@ impl<'a> Machine<'a, '_> {
     pub fn as_declared(&mut self, value: Value<'a>, ty: &Type, within: ClassId) -> Value<'a> {
         let data = match (self.scalar_kind(ty.name, within), value.kind()) {
             (Some(Kind::Bool), Some(_)) => Data::Scalar(Kind::Bool, value.truth()),
-            (Some(kind), Some(Kind::Bool)) => Data::Scalar(kind, self.choose(&value.truth(), Expr::Int(1), Expr::Int(0))),
+            (Some(kind), Some(Kind::Bool)) => {
+                Data::Scalar(kind, self.choose(&value.truth(), Expr::Int(1), Expr::Int(0)))
+            }
             (Some(Kind::Enum(class)), Some(Kind::Int)) => {
                 let constants = self.constants_of(class).into_iter().zip(0..);
-                let named = constants.map(|(name, at)| (value.expr().with(Op::Eq, at), Value::scalar(Kind::Enum(class), self.text(name))));
+                let named = constants.map(|(name, at)| {
+                    (value.expr().with(Op::Eq, at), Value::scalar(Kind::Enum(class), self.text(name)))
+                });
                 let named = named.collect();
                 self.first_of(named).data
             }
@@ -120,7 +129,9 @@ impl<'a> Machine<'a, '_> {
         key: &[Expr],
     ) -> Fallible<Value<'a>> {
         let mut items = Vec::new();
-        for (belongs, row) in self.referring(child.table, columns, &key.iter().cloned().map(Value::int).collect_vec())? {
+        for (belongs, row) in
+            self.referring(child.table, columns, &key.iter().cloned().map(Value::int).collect_vec())?
+        {
             let stays = belongs.and(negate(&self.is_being_removed(child.table, &row)));
             items.push((self.compact(stays), self.materialise(child, &row)?));
         }
@@ -135,7 +146,12 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// The values that a field gives to its columns.
-    pub fn column_values(&mut self, table: usize, property: &Property, value: &Value<'a>) -> Fallible<Vec<(usize, Value<'a>)>> {
+    pub fn column_values(
+        &mut self,
+        table: usize,
+        property: &Property,
+        value: &Value<'a>,
+    ) -> Fallible<Vec<(usize, Value<'a>)>> {
         Ok(match &property.mapping {
             Mapping::Column(column) => vec![(*column, self.to_column(value, (table, *column))?)],
             Mapping::Reference(_, columns) => {
@@ -166,7 +182,13 @@ impl<'a> Machine<'a, '_> {
             if !wanted || ["Column", "JoinColumn"].iter().any(|it| annotations.words(it, "insertable") == ["false"]) {
                 continue;
             }
-            let value = match annotations.has_any(&["Version", "CreationTimestamp", "UpdateTimestamp", "CreatedDate", "LastModifiedDate"]) {
+            let value = match annotations.has_any(&[
+                "Version",
+                "CreationTimestamp",
+                "UpdateTimestamp",
+                "CreatedDate",
+                "LastModifiedDate",
+            ]) {
                 true => self.opaque(property.field.node.span(), name),
                 false => self.field(&Value::of(target.clone()), name, "the entity")?,
             };
@@ -215,13 +237,18 @@ impl<'a> Machine<'a, '_> {
             // An id class has a field for each column of the key.
             ([only], Some(class)) => {
                 let column_of = |name: &str| entity.column(name).or_else(|| table.column(name));
-                let fields = table.key.iter().filter_map(|&part| self.program.instance_fields(class).find(|it| column_of(it.name) == Some(part)));
+                let fields = table.key.iter().filter_map(|&part| {
+                    self.program.instance_fields(class).find(|it| column_of(it.name) == Some(part))
+                });
                 fields.collect_vec().into_iter().map(|field| self.field(only, field.name, "the id")).try_collect()?
             }
             _ => arguments.to_vec(),
         };
         if parts.len() != table.key.len() {
-            return Err(unsupported(self.site, format_args!("this key of `{}` ({})", table.name, table.names(&table.key))));
+            return Err(unsupported(
+                self.site,
+                format_args!("this key of `{}` ({})", table.name, table.names(&table.key)),
+            ));
         }
         for (part, &column) in parts.iter_mut().zip(&table.key) {
             *part = self.to_column(part, (entity.table, column))?;
@@ -240,13 +267,20 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// Inserts an object, and gives it the key that the database generates.
-    pub fn insert_object(&mut self, target: &Target<'a>, given: Vec<(usize, Value<'a>)>, skip_nulls: bool) -> Fallible<Vec<Expr>> {
+    pub fn insert_object(
+        &mut self,
+        target: &Target<'a>,
+        given: Vec<(usize, Value<'a>)>,
+        skip_nulls: bool,
+    ) -> Fallible<Vec<Expr>> {
         let entity = self.entity_of(target)?;
         let mut values = self.columns_of(target, false)?;
         given.into_iter().for_each(|(column, value)| values[column] = Some(value));
         values.iter_mut().for_each(|value| drop(value.take_if(|value| skip_nulls && value.null == Expr::TRUE)));
         let ids = entity.properties.iter().filter_map(|property| match property.mapping {
-            Mapping::Column(column) => Some((property, column, self.schema.tables[entity.table].key.iter().position(|&it| it == column)?)),
+            Mapping::Column(column) => {
+                Some((property, column, self.schema.tables[entity.table].key.iter().position(|&it| it == column)?))
+            }
             _ => None,
         });
         let ids = ids.collect_vec();
@@ -255,7 +289,8 @@ impl<'a> Machine<'a, '_> {
         }
         let key = self.insert(entity.table, values)?;
         for (property, column, at) in ids {
-            if self.schema.column((entity.table, column)).generated || property.annotations.has_any(&["GeneratedValue"]) {
+            if self.schema.column((entity.table, column)).generated || property.annotations.has_any(&["GeneratedValue"])
+            {
                 let id = self.as_declared(Value::int(key[at].clone()), &property.field.ty, property.field.owner);
                 self.set_field(&Value::of(target.clone()), property.field.name, &id, "the entity")?;
             }

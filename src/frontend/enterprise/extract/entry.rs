@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::config::{Rollback, lists};
-use crate::frontend::enterprise::draft::{Argument, Draft, Source, Transaction, Values, negate};
-use crate::frontend::enterprise::java::{ClassId, Form, Method, Type};
 use super::control::Leave;
 use super::value::{Kind, Target, Value};
 use super::{Application, Frame, Machine};
+use crate::frontend::enterprise::config::{Rollback, lists};
+use crate::frontend::enterprise::draft::{Argument, Draft, Source, Transaction, Values, negate};
+use crate::frontend::enterprise::java::{ClassId, Form, Method, Type};
 use crate::ir::{Expr, LocalId, Op};
 use crate::source::{Diagnostic, Fallible};
 
@@ -103,12 +103,21 @@ impl<'a, 'd> Machine<'a, 'd> {
     }
 
     /// Any value of a type. `path` names it, as in `order.customerId`.
-    fn argument(&mut self, transaction: &str, path: &str, ty: &Type<'a>, within: ClassId, nullable: bool) -> Fallible<(Value<'a>, Argument)> {
+    fn argument(
+        &mut self,
+        transaction: &str,
+        path: &str,
+        ty: &Type<'a>,
+        within: ClassId,
+        nullable: bool,
+    ) -> Fallible<(Value<'a>, Argument)> {
         let (value, argument) = match (self.scalar_kind(ty.name, within), self.program.find(ty.name, within)) {
             (Some(kind), _) => self.scalar_argument(path, kind, ty),
             _ if path.matches(['.', '[']).count() >= DEPTH => (unmodelled(path), Argument::Null),
             _ if ty.is_collection() && !ty.arguments.is_empty() => self.list_argument(transaction, path, ty, within)?,
-            (_, Some(class)) if matches!(self.program[class].form, Form::Class | Form::Record) => self.object_argument(transaction, path, class)?,
+            (_, Some(class)) if matches!(self.program[class].form, Form::Class | Form::Record) => {
+                self.object_argument(transaction, path, class)?
+            }
             _ => (unmodelled(path), Argument::Null),
         };
         if ty.is_primitive() || !(nullable || lists(&self.app.settings.nullable, &format!("{transaction}.{path}"))) {
@@ -133,7 +142,13 @@ impl<'a, 'd> Machine<'a, 'd> {
         (Value::scalar(kind, Expr::Local(input)), Argument::Scalar(input, java))
     }
 
-    fn list_argument(&mut self, transaction: &str, path: &str, ty: &Type<'a>, within: ClassId) -> Fallible<(Value<'a>, Argument)> {
+    fn list_argument(
+        &mut self,
+        transaction: &str,
+        path: &str,
+        ty: &Type<'a>,
+        within: ClassId,
+    ) -> Fallible<(Value<'a>, Argument)> {
         let most = self.app.elements;
         self.draft.assumptions.insert(format!("a collection that is passed in has at most {most} items (ELEMENTS)"));
         let length = self.input(&format!("{path}.size"), false, Values::Between(0, most as i64));
@@ -149,10 +164,19 @@ impl<'a, 'd> Machine<'a, 'd> {
                 self.abort_if(&repeated)?;
             }
         }
-        let element = self.program.find(ty.element().name, within).map_or(ty.element().name, |class| &self.program[class].qualified);
+        let element = self
+            .program
+            .find(ty.element().name, within)
+            .map_or(ty.element().name, |class| &self.program[class].qualified);
         let brackets = match ty.name {
             "[]" => (format!("new {element}[] {{"), "}"),
-            _ => (format!("new java.util.{}<>(java.util.Arrays.asList(", if ty.is_set() { "LinkedHashSet" } else { "ArrayList" }), "))"),
+            _ => (
+                format!(
+                    "new java.util.{}<>(java.util.Arrays.asList(",
+                    if ty.is_set() { "LinkedHashSet" } else { "ArrayList" }
+                ),
+                "))",
+            ),
         };
         Ok((self.new_list(items, Vec::new()), Argument::List(length, arguments, brackets)))
     }

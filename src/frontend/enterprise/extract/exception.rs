@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::draft::{Act, negate};
-use crate::frontend::enterprise::java::{Annotations, Node, Type};
 use super::control::{Leave, Mark};
 use super::value::{Target, Value};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::{Act, negate};
+use crate::frontend::enterprise::java::{Annotations, Node, Type};
 use crate::ir::Expr;
 use crate::source::Fallible;
 
@@ -124,7 +124,9 @@ impl<'a> Machine<'a, '_> {
 
     fn take_thrown(&mut self, mark: &Mark, types: &[&str]) -> Vec<(Expr, Value<'a>)> {
         let names = self.exits[mark.exits..].iter().filter_map(|exit| match exit.leave {
-            Leave::Throw(name) => self.exception_lineage(name).iter().any(|ty| types.contains(ty)).then_some(exit.leave),
+            Leave::Throw(name) => {
+                self.exception_lineage(name).iter().any(|ty| types.contains(ty)).then_some(exit.leave)
+            }
             _ => None,
         });
         let matching = names.collect_vec();
@@ -146,7 +148,8 @@ impl<'a> Machine<'a, '_> {
 
 /// The rule of Spring and Jakarta: the nearest class that is listed decides, and else whether it is unchecked.
 fn rolls_back(annotations: &Annotations, lineage: &[&str]) -> bool {
-    let listed = |keys: [&str; 2], class| keys.iter().any(|key| annotations.words("Transactional", key).contains(class));
+    let listed =
+        |keys: [&str; 2], class| keys.iter().any(|key| annotations.words("Transactional", key).contains(class));
     let stated = lineage.iter().find_map(|class| {
         let keeps = listed(["noRollbackFor", "dontRollbackOn"], class);
         (keeps || listed(["rollbackFor", "rollbackOn"], class)).then_some(!keeps)

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
-use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::{ClassId, Form, Node, Type};
 use super::value::{Data, Kind, Target, Value, equal, same_key};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::java::{ClassId, Form, Node, Type};
 use crate::ir::{Expr, Op, Range};
 use crate::source::Fallible;
 
@@ -36,7 +36,9 @@ impl<'a> Machine<'a, '_> {
             "instanceof_expression" => self.instance_test(node)?,
             "ternary_expression" => {
                 let condition = self.test(node.part("condition")?)?;
-                self.either(&condition, |this, holds| this.evaluate(node.part(if holds { "consequence" } else { "alternative" })?))?
+                self.either(&condition, |this, holds| {
+                    this.evaluate(node.part(if holds { "consequence" } else { "alternative" })?)
+                })?
             }
             "switch_expression" => self.switch(node)?,
             "method_invocation" => self.invocation(node)?,
@@ -93,7 +95,9 @@ impl<'a> Machine<'a, '_> {
         }
         match (self.scalar_kind(ty, self.frame.class), value.kind()) {
             (Some(Kind::Bool), Some(_)) => value.data = Data::Scalar(Kind::Bool, value.truth()),
-            (Some(kind), Some(Kind::Opaque | Kind::Int | Kind::Decimal)) => value.data = Data::Scalar(kind, value.expr()),
+            (Some(kind), Some(Kind::Opaque | Kind::Int | Kind::Decimal)) => {
+                value.data = Data::Scalar(kind, value.expr())
+            }
             _ => {}
         }
         Ok(value)
@@ -158,7 +162,11 @@ impl<'a> Machine<'a, '_> {
             let first = self.test(left)?;
             let needed = if operator == "&&" { first.clone() } else { negate(&first) };
             let second = self.when(&needed, |this| this.test(right))?.unwrap_or(Expr::Bool(operator == "&&"));
-            return Ok(Value::boolean(self.compact(if operator == "&&" { first.and(second) } else { first.or(second) })));
+            return Ok(Value::boolean(self.compact(if operator == "&&" {
+                first.and(second)
+            } else {
+                first.or(second)
+            })));
         }
         let (first, second) = (self.evaluate(left)?, self.evaluate(right)?);
         if let "==" | "!=" = operator {
@@ -225,7 +233,9 @@ impl<'a> Machine<'a, '_> {
                 }
                 Expr::any(pairs)
             }
-            (Some(Kind::Opaque), None) | (None, Some(Kind::Opaque)) => self.opaque(self.site, "this comparison").truth(),
+            (Some(Kind::Opaque), None) | (None, Some(Kind::Opaque)) => {
+                self.opaque(self.site, "this comparison").truth()
+            }
             _ => Expr::FALSE,
         };
         let both_set = Expr::all([negate(&first.null), negate(&second.null), agree]);
@@ -244,7 +254,9 @@ impl<'a> Machine<'a, '_> {
                 self.same(&persisted, &Value::of(row.clone()))?
             }
             (Target::Optional(a), Target::Optional(b)) => self.same(a, b)?,
-            (Target::Unmodelled(subject), _) | (_, Target::Unmodelled(subject)) => self.opaque(self.site, subject).truth(),
+            (Target::Unmodelled(subject), _) | (_, Target::Unmodelled(subject)) => {
+                self.opaque(self.site, subject).truth()
+            }
             _ => Expr::FALSE,
         })
     }
@@ -255,15 +267,15 @@ pub fn joins_text(operator: &str, first: &Value, second: &Value) -> bool {
 }
 
 fn library_kind(ty: &str) -> Option<Kind> {
-        match ty {
-            "boolean" | "Boolean" => Some(Kind::Bool),
-            "int" | "long" | "short" | "byte" | "Integer" | "Long" | "Short" | "Byte" | "BigInteger" | "LocalDate"
-            | "LocalDateTime" | "Instant" | "Date" | "Timestamp" | "OffsetDateTime" | "ZonedDateTime" => Some(Kind::Int),
-            "double" | "float" | "Double" | "Float" | "BigDecimal" => Some(Kind::Decimal),
-            "String" | "UUID" | "char" | "Character" => Some(Kind::Text),
-            _ => None,
-        }
+    match ty {
+        "boolean" | "Boolean" => Some(Kind::Bool),
+        "int" | "long" | "short" | "byte" | "Integer" | "Long" | "Short" | "Byte" | "BigInteger" | "LocalDate"
+        | "LocalDateTime" | "Instant" | "Date" | "Timestamp" | "OffsetDateTime" | "ZonedDateTime" => Some(Kind::Int),
+        "double" | "float" | "Double" | "Float" | "BigDecimal" => Some(Kind::Decimal),
+        "String" | "UUID" | "char" | "Character" => Some(Kind::Text),
+        _ => None,
     }
+}
 
 /// Whether the values of a type of Java's library are modelled as scalars.
 pub fn is_scalar(ty: &str) -> bool {

@@ -1,19 +1,51 @@
 //! The parts of Java's library that service code leans on, and the choices of hand-written models.
 
-use crate::frontend::enterprise::draft::{Role, Source, Values, negate};
-use crate::frontend::enterprise::java::{ClassId, Node, Type};
 use super::call::Call;
 use super::value::{Kind, Target, Value};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::{Role, Source, Values, negate};
+use crate::frontend::enterprise::java::{ClassId, Node, Type};
 use crate::ir::{Expr, Op, Range};
 use crate::source::{Diagnostic, Fallible};
 
 /// Classes whose functions and constructors compute a value and touch nothing else.
 const PURE: &[&str] = &[
-    "String", "StringBuilder", "StringBuffer", "Character", "Math", "Integer", "Long", "Short", "Double", "Boolean",
-    "BigDecimal", "BigInteger", "Objects", "UUID", "Date", "Timestamp", "Calendar", "LocalDate", "LocalDateTime",
-    "LocalTime", "Instant", "OffsetDateTime", "ZonedDateTime", "Duration", "Clock", "System", "Random", "Object",
-    "MessageFormat", "DateTimeFormatter", "SimpleDateFormat", "Pattern", "HashMap", "Map", "Logger", "LoggerFactory",
+    "String",
+    "StringBuilder",
+    "StringBuffer",
+    "Character",
+    "Math",
+    "Integer",
+    "Long",
+    "Short",
+    "Double",
+    "Boolean",
+    "BigDecimal",
+    "BigInteger",
+    "Objects",
+    "UUID",
+    "Date",
+    "Timestamp",
+    "Calendar",
+    "LocalDate",
+    "LocalDateTime",
+    "LocalTime",
+    "Instant",
+    "OffsetDateTime",
+    "ZonedDateTime",
+    "Duration",
+    "Clock",
+    "System",
+    "Random",
+    "Object",
+    "MessageFormat",
+    "DateTimeFormatter",
+    "SimpleDateFormat",
+    "Pattern",
+    "HashMap",
+    "Map",
+    "Logger",
+    "LoggerFactory",
 ];
 const ARITHMETIC: &[(&str, &str)] = &[
     ("add", "+"),
@@ -50,7 +82,8 @@ impl<'a> Machine<'a, '_> {
     /// A result that is not modelled, of a call that can change nothing.
     fn harmless(&mut self, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         let inert = |target: &Target| matches!(target, Target::Class(..) | Target::External(_) | Target::Exception(_));
-        let only_reads = matches!(call.name, "format" | "formatted" | "valueOf" | "append" | "toString" | "hash" | "join");
+        let only_reads =
+            matches!(call.name, "format" | "formatted" | "valueOf" | "append" | "toString" | "hash" | "join");
         if only_reads || call.arguments.iter().flat_map(Value::targets).all(|(_, target)| inert(target)) {
             Ok(self.opaque_at(call.node))
         } else {
@@ -58,7 +91,13 @@ impl<'a> Machine<'a, '_> {
         }
     }
 
-    fn numeric(&mut self, method: &str, left: &Value<'a>, right: &Value<'a>, call: Call<'a, '_>) -> Fallible<Value<'a>> {
+    fn numeric(
+        &mut self,
+        method: &str,
+        left: &Value<'a>,
+        right: &Value<'a>,
+        call: Call<'a, '_>,
+    ) -> Fallible<Value<'a>> {
         self.dereference(left, "the argument")?;
         self.dereference(right, "the argument")?;
         let (a, b) = (left.expr(), right.expr());
@@ -93,7 +132,9 @@ impl<'a> Machine<'a, '_> {
                 let negated = self.numeric("subtract", &zero, &this, call)?;
                 self.numeric("max", &this, &negated, call)
             }
-            (name, [other]) if is_number && (operator(name).is_some() || matches!(name, "min" | "max" | "compareTo")) => {
+            (name, [other])
+                if is_number && (operator(name).is_some() || matches!(name, "min" | "max" | "compareTo")) =>
+            {
                 self.numeric(name, &this, other, call)
             }
             _ => self.harmless(call),
@@ -102,7 +143,9 @@ impl<'a> Machine<'a, '_> {
 
     fn enum_method(&mut self, this: &Value<'a>, class: ClassId, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         match (call.name, call.arguments) {
-            ("name" | "toString", []) if self.select(class, call).is_none() => Ok(Value::scalar(Kind::Text, this.expr())),
+            ("name" | "toString", []) if self.select(class, call).is_none() => {
+                Ok(Value::scalar(Kind::Text, this.expr()))
+            }
             ("ordinal", []) => self.ordinal(this, class),
             ("compareTo", [other]) => {
                 self.dereference(other, "the argument")?;
@@ -113,7 +156,11 @@ impl<'a> Machine<'a, '_> {
                 self.instance_method(class, this.clone(), call)
             }
             _ => self.each_constant(this, class, |machine, position| {
-                machine.instance_method(machine.program[class].constants[position].1.unwrap_or(class), this.clone(), call)
+                machine.instance_method(
+                    machine.program[class].constants[position].1.unwrap_or(class),
+                    this.clone(),
+                    call,
+                )
             }),
         }
     }
@@ -123,7 +170,8 @@ impl<'a> Machine<'a, '_> {
     }
 
     pub fn library_function(&mut self, class: &'a str, call: Call<'a, '_>) -> Fallible<Value<'a>> {
-        let is_number = matches!(self.scalar_kind(class, self.frame.class), Some(Kind::Int | Kind::Decimal)) || class == "Math";
+        let is_number =
+            matches!(self.scalar_kind(class, self.frame.class), Some(Kind::Int | Kind::Decimal)) || class == "Math";
         match (class, call.name, call.arguments) {
             ("Model", "require", [condition]) => self.abort_if(&negate(&condition.truth())).map(|()| Value::NULL),
             ("Model", ..) => {
@@ -134,7 +182,9 @@ impl<'a> Machine<'a, '_> {
             }
             ("Optional", "empty", []) => Ok(Value::optional(Value::NULL)),
             ("Optional", "ofNullable", [value]) => Ok(Value::optional(value.clone())),
-            ("Optional", "of", [value]) => self.dereference(value, "the argument").map(|()| Value::optional(value.clone())),
+            ("Optional", "of", [value]) => {
+                self.dereference(value, "the argument").map(|()| Value::optional(value.clone()))
+            }
             ("Objects", "equals", [a, b]) => self.equal_values(a, b, call).map(Value::boolean),
             ("Objects", "isNull", [value]) => Ok(Value::boolean(value.null.clone())),
             ("Objects", "nonNull", [value]) => Ok(Value::boolean(negate(&value.null))),
@@ -147,7 +197,9 @@ impl<'a> Machine<'a, '_> {
                 self.raise_if(&refused, exception)?;
                 Ok(Value { null: Expr::FALSE, ..value.clone() })
             }
-            ("List" | "Set" | "Stream" | "EnumSet" | "Arrays" | "Collections", ..) => self.collection_function(class, call),
+            ("List" | "Set" | "Stream" | "EnumSet" | "Arrays" | "Collections", ..) => {
+                self.collection_function(class, call)
+            }
             ("Collectors", "toList" | "toUnmodifiableList", []) => Ok(self.class_named("List")),
             ("Collectors", "toSet" | "toUnmodifiableSet", []) => Ok(self.class_named("Set")),
             (_, "valueOf" | "toIntExact", [value]) if is_number && value.kind() != Some(Kind::Text) => {
@@ -155,10 +207,14 @@ impl<'a> Machine<'a, '_> {
             }
             ("Boolean", "valueOf", [value]) if value.kind() == Some(Kind::Bool) => Ok(value.clone()),
             (_, "abs", [value]) if is_number => self.invoke(value, Call { arguments: &[], ..call }),
-            (_, name, [a, b]) if is_number && (operator(name).is_some() || matches!(name, "min" | "max" | "compare")) => {
+            (_, name, [a, b])
+                if is_number && (operator(name).is_some() || matches!(name, "min" | "max" | "compare")) =>
+            {
                 self.numeric(name, a, b, call)
             }
-            ("Thread" | "CompletableFuture" | "Executors", ..) => Err(unsupported(call.node.span(), "work on another thread")),
+            ("Thread" | "CompletableFuture" | "Executors", ..) => {
+                Err(unsupported(call.node.span(), "work on another thread"))
+            }
             _ if PURE.contains(&class) => self.harmless(call),
             _ => Err(call.unsupported()),
         }
@@ -182,8 +238,12 @@ impl<'a> Machine<'a, '_> {
         match (class, call.arguments) {
             _ if class.ends_with("Exception") || class.ends_with("Error") => Ok(Value::of(Target::Exception(class))),
             ("BigDecimal", [_]) if let Some(digits) = written => Ok(self.number(Kind::Decimal, &digits, call.node)),
-            ("BigDecimal", [value]) if value.kind() != Some(Kind::Text) => self.coerce(value.clone(), class, "the argument"),
-            (_, [source]) if Type::named(class).is_collection() && source.kind().is_none() => self.copy(source, class, call),
+            ("BigDecimal", [value]) if value.kind() != Some(Kind::Text) => {
+                self.coerce(value.clone(), class, "the argument")
+            }
+            (_, [source]) if Type::named(class).is_collection() && source.kind().is_none() => {
+                self.copy(source, class, call)
+            }
             _ if Type::named(class).is_collection() => self.collect(Vec::new(), Vec::new(), class, call),
             ("Thread" | "Timer", _) => Err(unsupported(call.node.span(), "a thread")),
             _ if PURE.contains(&class) => self.harmless(call),
@@ -195,14 +255,20 @@ impl<'a> Machine<'a, '_> {
         match (call.name, call.arguments) {
             ("either", []) => Ok(Value::boolean(self.pick(0, 1).with(Op::Eq, 1))),
             ("between", [low, high]) => match low.expr().as_constant().zip(high.expr().as_constant()) {
-                Some((low, high)) if low <= high && (Range { low, high }).within(Range::MACHINE) => Ok(Value::int(self.pick(low, high))),
-                _ => Err(Diagnostic::error("unsupported", "the ends of this choice must be constants, the lower first")
-                    .at(call.node.span())
-                    .help("choose between constants, and narrow the choice with `Model.require`")),
+                Some((low, high)) if low <= high && (Range { low, high }).within(Range::MACHINE) => {
+                    Ok(Value::int(self.pick(low, high)))
+                }
+                _ => {
+                    Err(Diagnostic::error("unsupported", "the ends of this choice must be constants, the lower first")
+                        .at(call.node.span())
+                        .help("choose between constants, and narrow the choice with `Model.require`"))
+                }
             },
             ("oneOf", options @ [_, ..]) => {
                 let picked = self.pick(0, options.len() as i64 - 1);
-                Ok(self.first_of(options.iter().zip(0..).map(|(it, at)| (picked.clone().with(Op::Eq, at), it.clone())).collect()))
+                Ok(self.first_of(
+                    options.iter().zip(0..).map(|(it, at)| (picked.clone().with(Op::Eq, at), it.clone())).collect(),
+                ))
             }
             _ => Err(call.unsupported()),
         }

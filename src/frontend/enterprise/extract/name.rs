@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::java::{ClassId, Field, Node};
-use crate::frontend::enterprise::mapping::Mapping;
 use super::expression::joins_text;
 use super::value::{CellId, Kind, Target, Value};
 use super::{Frame, Machine, unsupported};
+use crate::frontend::enterprise::java::{ClassId, Field, Node};
+use crate::frontend::enterprise::mapping::Mapping;
 use crate::ir::Expr;
 use crate::source::{Diagnostic, Fallible};
 
@@ -22,7 +22,8 @@ impl<'a> Machine<'a, '_> {
     /// The object or class whose field a bare name means.
     fn owner_of(&self, name: &str) -> Option<Value<'a>> {
         let program = self.program;
-        let imported = program.static_sources(name, self.frame.class).into_iter().filter_map(|owner| program.named(owner));
+        let imported =
+            program.static_sources(name, self.frame.class).into_iter().filter_map(|owner| program.named(owner));
         program.enclosing(self.frame.class).chain(imported).find_map(|class| match program.field(class, name) {
             Some(field) if !field.is_static && class == self.frame.class => Some(self.frame.this.clone()),
             found => (found.is_some() || self.constants_of(class).contains(&name))
@@ -51,10 +52,11 @@ impl<'a> Machine<'a, '_> {
     pub fn field_access(&mut self, node: Node<'a>) -> Fallible<Value<'a>> {
         let (object, name) = (node.part("object")?, node.field_text("field"));
         let start = object.text().split('.').next().unwrap_or("");
-        let is_package = object.text().chars().all(|letter| letter.is_ascii_lowercase() || "._0123456789".contains(letter))
-            && !matches!(start, "this" | "super")
-            && self.local(start).is_none()
-            && self.owner_of(start).is_none();
+        let is_package =
+            object.text().chars().all(|letter| letter.is_ascii_lowercase() || "._0123456789".contains(letter))
+                && !matches!(start, "this" | "super")
+                && self.local(start).is_none()
+                && self.owner_of(start).is_none();
         if is_package {
             return Ok(self.class_named(name));
         }
@@ -111,7 +113,10 @@ impl<'a> Machine<'a, '_> {
             (Target::Row(class, key), _, Some(_)) => self.row_field(*class, key, name),
             (Target::Object(object), _, Some(_)) => {
                 let (cell, row) = self.locate(*object, name)?;
-                self.either(&row.null, |this, own| if own { Ok(this.load(cell)) } else { this.field(&row, name, "this") })
+                self.either(
+                    &row.null,
+                    |this, own| if own { Ok(this.load(cell)) } else { this.field(&row, name, "this") },
+                )
             }
             _ => Err(unsupported(self.site, format_args!("the field `{name}`"))),
         }
@@ -137,10 +142,12 @@ impl<'a> Machine<'a, '_> {
         if let Some(known) = self.constants.get(&(class, name)) {
             return Ok(known.clone());
         }
-        self.constants.insert((class, name), Value::of(Target::Unmodelled(format!("`{name}`, which needs itself,").into())));
+        self.constants
+            .insert((class, name), Value::of(Target::Unmodelled(format!("`{name}`, which needs itself,").into())));
         let frame = Frame { class, this: Value::of(Target::Component(class)), locals: Vec::new(), quiet: true };
         let frame = std::mem::replace(&mut self.frame, frame);
-        let (path, initialising) = (std::mem::replace(&mut self.path, Expr::TRUE), std::mem::replace(&mut self.initialising, true));
+        let (path, initialising) =
+            (std::mem::replace(&mut self.path, Expr::TRUE), std::mem::replace(&mut self.initialising, true));
         let value = compute(self)?;
         (self.frame, self.path, self.initialising) = (frame, path, initialising);
         self.constants.insert((class, name), value.clone());
@@ -158,16 +165,25 @@ impl<'a> Machine<'a, '_> {
         })
     }
 
-    pub fn set_field(&mut self, owner: &Value<'a>, name: &'a str, value: &Value<'a>, what: &str) -> Fallible<Value<'a>> {
+    pub fn set_field(
+        &mut self,
+        owner: &Value<'a>,
+        name: &'a str,
+        value: &Value<'a>,
+        what: &str,
+    ) -> Fallible<Value<'a>> {
         self.each_target(owner, what, |this, target| {
-            let field = this.class_of(target).and_then(|class| this.program.field(class, name)).filter(|it| !it.is_static);
+            let field =
+                this.class_of(target).and_then(|class| this.program.field(class, name)).filter(|it| !it.is_static);
             let value = this.coerce(value.clone(), field.map_or("", |field| field.ty.name), name)?;
             match target {
                 Target::Row(class, key) if field.is_some() => this.set_row_field(*class, key, name, &value)?,
                 Target::Object(object) if field.is_some() && (this.initialising || !this.objects[*object].lasting) => {
                     let (cell, row) = this.locate(*object, name)?;
                     this.store(cell, value.clone());
-                    this.when(&crate::frontend::enterprise::draft::negate(&row.null), |this| this.set_field(&row, name, &value, what))?;
+                    this.when(&crate::frontend::enterprise::draft::negate(&row.null), |this| {
+                        this.set_field(&row, name, &value, what)
+                    })?;
                 }
                 _ => return Err(outlives(this, name)),
             }
@@ -179,7 +195,9 @@ impl<'a> Machine<'a, '_> {
         let place = node.field("left").map_or_else(|| node.first(), Ok)?;
         let (owner, name) = match place.kind() {
             "identifier" if self.local(place.text()).is_some() => (None, place.text()),
-            "identifier" => (Some(self.owner_of(place.text()).unwrap_or_else(|| self.frame.this.clone())), place.text()),
+            "identifier" => {
+                (Some(self.owner_of(place.text()).unwrap_or_else(|| self.frame.this.clone())), place.text())
+            }
             "field_access" => (Some(self.evaluate(place.part("object")?)?), place.field_text("field")),
             _ => return Err(unsupported(place.span(), format_args!("assigning to `{}`", place.text()))),
         };
@@ -211,7 +229,10 @@ impl<'a> Machine<'a, '_> {
 }
 
 pub fn outlives(machine: &Machine, what: &str) -> Diagnostic {
-    Diagnostic::error("unsupported", format!("`{what}` would keep state outside the database, which cannot be modelled"))
-        .at(machine.site)
-        .help("keep it in a table, or replace this component with a hand-written model (`models`)")
+    Diagnostic::error(
+        "unsupported",
+        format!("`{what}` would keep state outside the database, which cannot be modelled"),
+    )
+    .at(machine.site)
+    .help("keep it in a table, or replace this component with a hand-written model (`models`)")
 }

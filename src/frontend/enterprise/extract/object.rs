@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type};
 use super::call::Call;
 use super::value::{Kind, Object, Target, Value};
 use super::{Frame, Machine, unsupported};
+use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type};
 use crate::ir::Expr;
 use crate::source::Fallible;
 
@@ -51,8 +51,12 @@ impl<'a> Machine<'a, '_> {
         let all = declared.fields.iter().filter(|field| !field.is_static).collect_vec();
         let required = all.iter().copied().filter(|field| field.node.has_modifier("final") && field.initial.is_none());
         let lists = [Vec::new(), required.collect(), all];
-        let fields = lists.into_iter().find(|fields| fields.len() == call.arguments.len()).ok_or_else(|| call.unsupported())?;
-        fields.iter().zip(call.arguments).try_for_each(|(field, value)| self.set_field(this, field.name, value, "this").map(drop))
+        let fields =
+            lists.into_iter().find(|fields| fields.len() == call.arguments.len()).ok_or_else(|| call.unsupported())?;
+        fields
+            .iter()
+            .zip(call.arguments)
+            .try_for_each(|(field, value)| self.set_field(this, field.name, value, "this").map(drop))
     }
 
     /// Calls the constructor of the superclass, and then gives the fields of `class` their initial values.
@@ -61,8 +65,11 @@ impl<'a> Machine<'a, '_> {
         if let Some(parent) = program.superclass(class).filter(|&parent| !program[parent].ancestry.contains(&class)) {
             self.initialise(parent, this, call)?;
         }
-        let outer = std::mem::replace(&mut self.frame, Frame { class, this: this.clone(), locals: Vec::new(), quiet: true });
-        for (field, initial) in program[class].fields.iter().filter(|it| !it.is_static).filter_map(|it| Some((it, it.initial?))) {
+        let outer =
+            std::mem::replace(&mut self.frame, Frame { class, this: this.clone(), locals: Vec::new(), quiet: true });
+        for (field, initial) in
+            program[class].fields.iter().filter(|it| !it.is_static).filter_map(|it| Some((it, it.initial?)))
+        {
             let value = self.nested(|machine| machine.evaluate(initial))?;
             self.set_field(this, field.name, &value, "this")?;
         }
@@ -100,7 +107,8 @@ impl<'a> Machine<'a, '_> {
         let node = self.program[class].constants[position].0;
         let name = node.field_text("name");
         self.lasting(class, name, |this| {
-            let arguments = node.field("arguments").map(|list| this.evaluate_all(list)).transpose()?.unwrap_or_default();
+            let arguments =
+                node.field("arguments").map(|list| this.evaluate_all(list)).transpose()?.unwrap_or_default();
             this.construct(this.program[class].name, Call { name, arguments: &arguments, node })
         })
     }

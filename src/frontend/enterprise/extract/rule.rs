@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::config::lists;
-use crate::frontend::enterprise::draft::{Act, Concern, negate};
-use crate::frontend::enterprise::sql::{Reference, Rule, RuleKind, Timing};
 use super::Machine;
 use super::query::RowScope;
 use super::value::{Value, same_key};
+use crate::frontend::enterprise::config::lists;
+use crate::frontend::enterprise::draft::{Act, Concern, negate};
+use crate::frontend::enterprise::sql::{Reference, Rule, RuleKind, Timing};
 use crate::ir::Expr;
 use crate::source::{Fallible, Span};
 
@@ -16,17 +16,29 @@ pub type Breach<'a> = (usize, Expr, Vec<(String, Value<'a>)>, Span);
 
 impl<'a> Machine<'a, '_> {
     /// Checks a row that is about to be written. `changed` has the columns of an update and where each was set.
-    pub fn enforce(&mut self, table: usize, key: &[Expr], row: &[Value<'a>], changed: Option<&[(usize, Span)]>) -> Fallible<()> {
+    pub fn enforce(
+        &mut self,
+        table: usize,
+        key: &[Expr],
+        row: &[Value<'a>],
+        changed: Option<&[(usize, Span)]>,
+    ) -> Fallible<()> {
         let mut breaches = Vec::new();
         for (id, rule) in self.schema.rules.iter().enumerate().filter(|(_, rule)| rule.table == table) {
             let mut concerned = rule.columns.clone();
             if let RuleKind::Unique(among) = &rule.kind {
                 concerned.extend(among.columns().iter().filter_map(|name| self.schema.tables[table].column(name)));
             }
-            let sites = changed.map(|changed| changed.iter().filter(|it| concerned.contains(&it.0)).map(|it| it.1).max());
-            let Some(site) = sites.unwrap_or(Some(self.site)).filter(|_| rule.timing == Timing::Statement) else { continue };
+            let sites =
+                changed.map(|changed| changed.iter().filter(|it| concerned.contains(&it.0)).map(|it| it.1).max());
+            let Some(site) = sites.unwrap_or(Some(self.site)).filter(|_| rule.timing == Timing::Statement) else {
+                continue;
+            };
             if matches!(rule.kind, RuleKind::NotNull) {
-                let each = rule.columns.iter().map(|&at| (id, row[at].null.clone(), self.labelled_row(table, row, &[at]), site));
+                let each = rule
+                    .columns
+                    .iter()
+                    .map(|&at| (id, row[at].null.clone(), self.labelled_row(table, row, &[at]), site));
                 breaches.extend(each);
             } else {
                 let broken = self.breaks(rule, key, row, changed.is_none())?;
@@ -46,7 +58,9 @@ impl<'a> Machine<'a, '_> {
         let mut breaches = Vec::new();
         for (id, rule) in self.schema.rules.iter().enumerate().filter(|(_, rule)| rule.timing != Timing::Statement) {
             let parent = if let RuleKind::Foreign(reference) = &rule.kind { reference.table } else { rule.table };
-            let Some(&(_, site)) = writes.iter().rfind(|(table, _)| [rule.table, parent].contains(table)) else { continue };
+            let Some(&(_, site)) = writes.iter().rfind(|(table, _)| [rule.table, parent].contains(table)) else {
+                continue;
+            };
             for key in self.keys(rule.table)? {
                 let row = self.row(rule.table, &key);
                 let broken = self.present(rule.table, &key).and(self.breaks(rule, &key, &row, false)?);
@@ -88,10 +102,13 @@ impl<'a> Machine<'a, '_> {
 
     fn has_parent(&mut self, reference: &Reference, values: &[Value<'a>]) -> Fallible<Expr> {
         let key = &self.schema.tables[reference.table].key;
-        let parts = key.iter().map(|part| Some(values[reference.columns.iter().position(|column| column == part)?].expr()));
+        let parts =
+            key.iter().map(|part| Some(values[reference.columns.iter().position(|column| column == part)?].expr()));
         match parts.collect::<Option<Vec<Expr>>>().filter(|_| key.len() == values.len()) {
             Some(key) => Ok(self.present(reference.table, &key)),
-            None => Ok(Expr::any(self.referring(reference.table, &reference.columns, values)?.into_iter().map(|row| row.0))),
+            None => {
+                Ok(Expr::any(self.referring(reference.table, &reference.columns, values)?.into_iter().map(|row| row.0)))
+            }
         }
     }
 
@@ -111,7 +128,11 @@ impl<'a> Machine<'a, '_> {
             let broken = self.compact(broken);
             self.site = site;
             self.when(&broken, |this| {
-                this.flag(Concern::Rule(id), format!("breaks {} of {}", rule.text, this.schema.tables[rule.table].name), values);
+                this.flag(
+                    Concern::Rule(id),
+                    format!("breaks {} of {}", rule.text, this.schema.tables[rule.table].name),
+                    values,
+                );
                 Ok(())
             })?;
             refusals.extend((rule.timing != Timing::Stated).then_some(broken));

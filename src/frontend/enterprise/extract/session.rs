@@ -2,12 +2,12 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::ClassId;
-use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
 use super::call::Call;
 use super::value::{Items, Target, Value};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::java::ClassId;
+use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
 use crate::ir::Expr;
 use crate::source::{Fallible, Span};
 
@@ -55,9 +55,11 @@ impl<'a> Machine<'a, '_> {
     pub fn row_field(&mut self, class: ClassId, key: &[Expr], name: &str) -> Fallible<Value<'a>> {
         let (entity, property) = self.property(class, name)?;
         let stored = self.stored(entity, property, key)?;
-        let changes = self.session.remains.iter().chain(&self.session.changes).filter(|it| it.property.field.name == name);
+        let changes =
+            self.session.remains.iter().chain(&self.session.changes).filter(|it| it.property.field.name == name);
         Ok(changes.cloned().collect_vec().into_iter().fold(stored, |earlier, change| {
-            let applies = self.residual(&change.when.and(self.same_row((entity.table, key), (change.table, &change.key))));
+            let applies =
+                self.residual(&change.when.and(self.same_row((entity.table, key), (change.table, &change.key))));
             self.merge(&applies, change.value, earlier)
         }))
     }
@@ -65,8 +67,12 @@ impl<'a> Machine<'a, '_> {
     pub fn set_row_field(&mut self, class: ClassId, key: &[Expr], name: &str, value: &Value<'a>) -> Fallible<()> {
         let (entity, property) = self.property(class, name)?;
         match &property.mapping {
-            Mapping::Children(..) if !property.field.ty.is_collection() => self.adopt((class, key.to_vec(), property.field.name), value)?,
-            Mapping::Children(..) => return Err(unsupported(self.site, format_args!("replacing the collection `{name}`"))),
+            Mapping::Children(..) if !property.field.ty.is_collection() => {
+                self.adopt((class, key.to_vec(), property.field.name), value)?
+            }
+            Mapping::Children(..) => {
+                return Err(unsupported(self.site, format_args!("replacing the collection `{name}`")));
+            }
             Mapping::Unmapped(why) if !property.annotations.has_any(&["Transient"]) => {
                 return Err(unsupported(self.site, format_args!("setting `{name}`, which {why},")));
             }
@@ -80,11 +86,22 @@ impl<'a> Machine<'a, '_> {
     }
 
     pub fn is_being_removed(&self, table: usize, key: &[Expr]) -> Expr {
-        Expr::any(self.session.removals.iter().map(|it| it.when.clone().and(self.same_row((table, key), (it.entity.table, &it.key)))))
+        Expr::any(
+            self.session
+                .removals
+                .iter()
+                .map(|it| it.when.clone().and(self.same_row((table, key), (it.entity.table, &it.key)))),
+        )
     }
 
     pub fn was_removed(&self, table: usize, key: &[Expr]) -> Expr {
-        Expr::any(self.session.remains.iter().map(|it| it.when.clone().and(self.same_row((table, key), (it.table, &it.key)))).unique())
+        Expr::any(
+            self.session
+                .remains
+                .iter()
+                .map(|it| it.when.clone().and(self.same_row((table, key), (it.table, &it.key))))
+                .unique(),
+        )
     }
 
     pub fn adopt(&mut self, owner: Owner<'a>, child: &Value<'a>) -> Fallible<()> {
@@ -105,16 +122,23 @@ impl<'a> Machine<'a, '_> {
         match self.property(owner.0, owner.2)?.1 {
             property if property.removes_orphans() => self.remove(child),
             property if property.is_inverse() => Ok(()),
-            _ => Err(unsupported(self.site, format_args!("taking an entity out of `{}` without `orphanRemoval`", owner.2))),
+            _ => Err(unsupported(
+                self.site,
+                format_args!("taking an entity out of `{}` without `orphanRemoval`", owner.2),
+            )),
         }
     }
 
     /// What was added to a collection and has no row yet.
     pub fn adopted(&mut self, (class, key, name): &Owner<'a>) -> Items<'a> {
         let mut items = Vec::new();
-        for (when, owner, child, _) in self.session.adoptions.clone().into_iter().filter(|it| it.1.0 == *class && it.1.2 == *name) {
-            let unsaved = child.targets().iter().map(|(guard, target)| guard.clone().and(self.row_of(target).null)).collect_vec();
-            let here = Expr::all([when, self.same_row((0, key), (0, &owner.1)), negate(&child.null), Expr::any(unsaved)]);
+        for (when, owner, child, _) in
+            self.session.adoptions.clone().into_iter().filter(|it| it.1.0 == *class && it.1.2 == *name)
+        {
+            let unsaved =
+                child.targets().iter().map(|(guard, target)| guard.clone().and(self.row_of(target).null)).collect_vec();
+            let here =
+                Expr::all([when, self.same_row((0, key), (0, &owner.1)), negate(&child.null), Expr::any(unsaved)]);
             items.push((self.compact(here), child));
         }
         items
@@ -140,7 +164,11 @@ impl<'a> Machine<'a, '_> {
             let is_new = this.row_of(target).null;
             this.when(&is_new, |this| {
                 this.callbacks(entity, &itself, "PrePersist")?;
-                for property in entity.properties.iter().filter(|it| matches!(it.mapping, Mapping::Reference(..)) && it.cascades("PERSIST")) {
+                for property in entity
+                    .properties
+                    .iter()
+                    .filter(|it| matches!(it.mapping, Mapping::Reference(..)) && it.cascades("PERSIST"))
+                {
                     let parent = this.field(&itself, property.field.name, "the entity")?;
                     this.unless_null(&parent, |this| this.persist(&parent, &[]))?;
                 }
@@ -171,13 +199,16 @@ impl<'a> Machine<'a, '_> {
         if !property.field.ty.is_collection() {
             return Ok(vec![(set, value)]);
         }
-        let items = self.when(&set, |this| this.contents(&value, property.field.name))?.map_or_else(Vec::new, |it| it.0);
+        let items =
+            self.when(&set, |this| this.contents(&value, property.field.name))?.map_or_else(Vec::new, |it| it.0);
         Ok(items.into_iter().map(|(present, item)| (set.clone().and(present), item)).collect())
     }
 
     fn persist_child(&mut self, property: &Property, parent_key: &[Value<'a>], child: &Value<'a>) -> Fallible<()> {
         let given = match &property.mapping {
-            Mapping::Children(_, columns) if !property.is_inverse() => columns.iter().copied().zip(parent_key.to_vec()).collect(),
+            Mapping::Children(_, columns) if !property.is_inverse() => {
+                columns.iter().copied().zip(parent_key.to_vec()).collect()
+            }
             _ => Vec::new(),
         };
         self.unless_null(child, |this| this.persist(child, &given))
@@ -185,7 +216,9 @@ impl<'a> Machine<'a, '_> {
 
     fn persist_children(&mut self, object: usize) -> Fallible<()> {
         let (entity, itself) = (self.entity(self.objects[object].class)?, Value::of(Target::Object(object)));
-        for property in entity.properties.iter().filter(|it| matches!(it.mapping, Mapping::Children(..)) && it.cascades("PERSIST")) {
+        for property in
+            entity.properties.iter().filter(|it| matches!(it.mapping, Mapping::Children(..)) && it.cascades("PERSIST"))
+        {
             let key = self.key_of(&itself)?;
             for (present, child) in self.associated(&itself, property)? {
                 self.when(&present, |this| this.persist_child(property, &key, &child))?;
@@ -212,7 +245,9 @@ impl<'a> Machine<'a, '_> {
                             let value = this.field(&itself, property.field.name, "the entity")?;
                             this.set_row_field(entity.class, &key, property.field.name, &value)?;
                         }
-                        Mapping::Children(..) if property.cascades("MERGE") => this.merge_children(&itself, property, &key)?,
+                        Mapping::Children(..) if property.cascades("MERGE") => {
+                            this.merge_children(&itself, property, &key)?
+                        }
                         _ => {}
                     }
                 }
@@ -235,7 +270,8 @@ impl<'a> Machine<'a, '_> {
                 self.when(&Expr::all(orphan), |this| this.remove(&old))?;
             }
         }
-        kept.iter().try_for_each(|(present, child)| self.when(present, |this| this.nested(|this| this.save(child))).map(drop))
+        kept.iter()
+            .try_for_each(|(present, child)| self.when(present, |this| this.nested(|this| this.save(child))).map(drop))
     }
 
     pub fn remove(&mut self, value: &Value<'a>) -> Fallible<()> {
@@ -257,7 +293,8 @@ impl<'a> Machine<'a, '_> {
         self.cascading.push(entity.table);
         self.callbacks(entity, &itself, "PreRemove")?;
         let cascading = entity.properties.iter().filter(|property| property.cascades("REMOVE"));
-        let (children, parents): (Vec<_>, Vec<_>) = cascading.partition(|it| matches!(it.mapping, Mapping::Children(..)));
+        let (children, parents): (Vec<_>, Vec<_>) =
+            cascading.partition(|it| matches!(it.mapping, Mapping::Children(..)));
         children.into_iter().try_for_each(|property| self.remove_associated(&itself, property))?;
         self.session.removals.push(Removal { when: self.path.clone(), entity, key, site: self.site });
         self.changes += 1;
@@ -267,7 +304,9 @@ impl<'a> Machine<'a, '_> {
     }
 
     fn remove_associated(&mut self, entity: &Value<'a>, property: &'a Property<'a>) -> Fallible<()> {
-        self.associated(entity, property)?.iter().try_for_each(|(present, other)| self.when(present, |this| this.remove(other)).map(drop))
+        self.associated(entity, property)?
+            .iter()
+            .try_for_each(|(present, other)| self.when(present, |this| this.remove(other)).map(drop))
     }
 
     /// Runs what is pending at a place of its own, where a condition holds.
@@ -286,7 +325,9 @@ impl<'a> Machine<'a, '_> {
         }
         for (when, (class, key, name), child, site) in self.session.adoptions.clone() {
             let (property, key) = (self.property(class, name)?.1, key.into_iter().map(Value::int).collect_vec());
-            self.pending(&when.and(Expr::Bool(property.cascades("PERSIST"))), site, |this| this.persist_child(property, &key, &child))?;
+            self.pending(&when.and(Expr::Bool(property.cascades("PERSIST"))), site, |this| {
+                this.persist_child(property, &key, &child)
+            })?;
         }
         let changes = self.session.changes.clone();
         for (at, change) in changes.iter().enumerate() {
@@ -303,7 +344,12 @@ impl<'a> Machine<'a, '_> {
             self.pending(&when, site, |this| this.write_removal(entity, key))?;
         }
         let unflushed = negate(&self.compact(self.path.clone()));
-        let pending = self.session.changes.iter_mut().map(|it| &mut it.when).chain(self.session.removals.iter_mut().map(|it| &mut it.when));
+        let pending = self
+            .session
+            .changes
+            .iter_mut()
+            .map(|it| &mut it.when)
+            .chain(self.session.removals.iter_mut().map(|it| &mut it.when));
         for when in pending {
             let covered = self.path.conjuncts().iter().all(|part| when.conjuncts().contains(part));
             *when = if covered { Expr::FALSE } else { when.clone().and(unflushed.clone()) };
@@ -319,8 +365,11 @@ impl<'a> Machine<'a, '_> {
         let mut row = self.row(table, key);
         let mut assignments = Vec::new();
         for change in changes {
-            let applies = self.residual(&change.when.clone().and(self.same_row((table, key), (change.table, &change.key))));
-            let frozen = ["Column", "JoinColumn"].iter().any(|it| change.property.annotations.words(it, "updatable") == ["false"]);
+            let applies =
+                self.residual(&change.when.clone().and(self.same_row((table, key), (change.table, &change.key))));
+            let frozen = ["Column", "JoinColumn"]
+                .iter()
+                .any(|it| change.property.annotations.words(it, "updatable") == ["false"]);
             let values = self.when(&applies.clone().and(Expr::Bool(!frozen)), |this| {
                 if change.property.cascades("PERSIST") {
                     this.persist_child(change.property, &[], &change.value)?;
@@ -338,7 +387,9 @@ impl<'a> Machine<'a, '_> {
 
     fn write_removal(&mut self, entity: &'a Entity<'a>, key: Vec<Expr>) -> Fallible<()> {
         let exists = self.present(entity.table, &key);
-        for property in entity.properties.iter().filter(|it| matches!(it.mapping, Mapping::Column(_) | Mapping::Reference(..))) {
+        for property in
+            entity.properties.iter().filter(|it| matches!(it.mapping, Mapping::Column(_) | Mapping::Reference(..)))
+        {
             let value = self.row_field(entity.class, &key, property.field.name)?;
             let (when, table, key) = (self.path.clone(), entity.table, key.clone());
             self.session.remains.push(Change { when, table, key, property, value, site: self.site });
@@ -349,7 +400,9 @@ impl<'a> Machine<'a, '_> {
     pub fn entity_manager(&mut self, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         self.draft.components.insert(format!("EntityManager.{}: derived from the schema", call.name));
         match (call.name, call.arguments) {
-            ("find" | "getReference", [class, id, ..]) if let [(_, Target::Class(_, Some(class)))] = class.targets() => {
+            ("find" | "getReference", [class, id, ..])
+                if let [(_, Target::Class(_, Some(class)))] = class.targets() =>
+            {
                 let entity = self.entity(*class)?;
                 let (found, key) = self.lookup(entity, std::slice::from_ref(id))?;
                 let missing = if call.name == "find" { negate(&found) } else { Expr::FALSE };

@@ -1,10 +1,10 @@
 //! Java's statements.
 
-use crate::frontend::enterprise::draft::{Act, Concern, Limit, Role, negate};
-use crate::frontend::enterprise::java::{Node, Type, simple};
 use super::control::Leave;
 use super::value::{Kind, Value};
 use super::{Machine, unsupported};
+use crate::frontend::enterprise::draft::{Act, Concern, Limit, Role, negate};
+use crate::frontend::enterprise::java::{Node, Type, simple};
 use crate::ir::Expr;
 use crate::limits;
 use crate::source::{Diagnostic, Fallible};
@@ -38,7 +38,8 @@ impl<'a> Machine<'a, '_> {
         if self.work + self.steps.len() <= limits::JAVA_STEPS {
             return Ok(());
         }
-        let message = format!("with its loops and calls written out, this transaction has over {} steps", limits::JAVA_STEPS);
+        let message =
+            format!("with its loops and calls written out, this transaction has over {} steps", limits::JAVA_STEPS);
         Err(Diagnostic::error("too-large", message).at(self.site).help("use smaller domains, or a hand-written model"))
     }
 
@@ -179,10 +180,16 @@ impl<'a> Machine<'a, '_> {
         self.result(subject.first()?.text(), &value);
         let mut arms = Vec::new();
         for arm in node.part("body")?.children() {
-            let (labels, body): (Vec<_>, Vec<_>) = arm.children().into_iter().partition(|part| part.kind() == "switch_label");
+            let (labels, body): (Vec<_>, Vec<_>) =
+                arm.children().into_iter().partition(|part| part.kind() == "switch_label");
             let tests = labels.iter().flat_map(|label| label.children()).map(|case| self.matches(&value, case));
             let matches = Expr::any(tests.collect::<Fallible<Vec<_>>>()?);
-            arms.push((matches, labels.iter().any(|label| label.has_token("default")), arm.kind() == "switch_rule", body));
+            arms.push((
+                matches,
+                labels.iter().any(|label| label.has_token("default")),
+                arm.kind() == "switch_rule",
+                body,
+            ));
         }
         let unmatched = negate(&self.compact(Expr::any(arms.iter().map(|arm| arm.0.clone()))));
         let mark = self.mark();
@@ -208,7 +215,9 @@ impl<'a> Machine<'a, '_> {
 
     fn matches(&mut self, subject: &Value<'a>, case: Node<'a>) -> Fallible<Expr> {
         let constant = match (subject.kind(), case.kind()) {
-            (_, "pattern" | "guard" | "null_literal") => return Err(unsupported(case.span(), "a pattern in a `switch`")),
+            (_, "pattern" | "guard" | "null_literal") => {
+                return Err(unsupported(case.span(), "a pattern in a `switch`"));
+            }
             (Some(Kind::Enum(_)), _) => self.text(simple(case.text())),
             (Some(Kind::Opaque) | None, "identifier") => self.opaque_at(case).expr(),
             _ => self.evaluate(case)?.expr(),

@@ -4,9 +4,9 @@ use std::rc::Rc;
 
 use itertools::Itertools;
 
+use super::{Frame, Machine};
 use crate::frontend::enterprise::draft::{Act, BLANK, Source, Step, TEXT, negate, size};
 use crate::frontend::enterprise::java::{ClassId, Node};
-use super::{Frame, Machine};
 use crate::ir::{Expr, Op};
 use crate::source::Span;
 
@@ -266,7 +266,8 @@ impl<'a> Machine<'a, '_> {
     }
 
     pub fn count_of(&mut self, conditions: impl IntoIterator<Item = Expr>) -> Expr {
-        let ones = conditions.into_iter().map(|condition| self.choose(&condition, Expr::Int(1), Expr::Int(0))).collect_vec();
+        let ones =
+            conditions.into_iter().map(|condition| self.choose(&condition, Expr::Int(1), Expr::Int(0))).collect_vec();
         self.compact(Expr::sum(ones))
     }
 

@@ -114,7 +114,8 @@ impl<'a> Program<'a> {
         };
         let (id, name) = (self.classes.len(), node.field_text("name"));
         let lists = [node.field("interfaces"), node.child("extends_interfaces")].into_iter().flatten();
-        let written = node.field("superclass").into_iter().chain(lists.flat_map(Node::children)).flat_map(Node::children);
+        let written =
+            node.field("superclass").into_iter().chain(lists.flat_map(Node::children)).flat_map(Node::children);
         let mut supertypes = written.map(Type::of).collect_vec();
         match outer.filter(|_| node.kind() == "enum_constant") {
             Some(enumeration) => supertypes.push(Type::named(self[enumeration].name)),
@@ -202,7 +203,8 @@ impl<'a> Program<'a> {
     /// The classes from which a file may have imported a static member.
     pub fn static_sources(&self, member: &str, within: ClassId) -> Vec<&str> {
         let imports = self.imports.get(&self[within].node.span().file).into_iter().flatten();
-        let owners = imports.filter_map(|import| import.rsplit_once('.')).filter(|(_, name)| [member, "*"].contains(name));
+        let owners =
+            imports.filter_map(|import| import.rsplit_once('.')).filter(|(_, name)| [member, "*"].contains(name));
         owners.map(|(owner, _)| simple(owner)).filter(|owner| owner.starts_with(char::is_uppercase)).collect()
     }
 
@@ -241,13 +243,19 @@ impl<'a> Program<'a> {
 
     /// The methods that a call may mean, the overriding before the overridden.
     pub fn methods(&self, class: ClassId, name: &str, arguments: usize) -> Vec<&Method<'a>> {
-        let fits = |method: &Method| method.params.len() == arguments || method.variadic && method.params.len() <= arguments + 1;
-        self.lineage(class).flat_map(|class| &class.methods).filter(|method| method.name == name && fits(method)).collect()
+        let fits = |method: &Method| {
+            method.params.len() == arguments || method.variadic && method.params.len() <= arguments + 1
+        };
+        self.lineage(class)
+            .flat_map(|class| &class.methods)
+            .filter(|method| method.name == name && fits(method))
+            .collect()
     }
 
     /// The annotations that make a method a transaction. They may stand on it, on its class, or on an interface.
     pub fn transactional(&self, class: ClassId, method: &Method) -> Option<Annotations<'a>> {
-        let own = self.methods(class, method.name, method.params.len()).into_iter().map(|method| method.node.annotations());
+        let own =
+            self.methods(class, method.name, method.params.len()).into_iter().map(|method| method.node.annotations());
         let mut places = own.chain(self.lineage(class).map(|class| class.annotations.clone()));
         places.find(|place| place.has_any(&["Transactional", "TransactionAttribute", "Stateless"]))
     }
@@ -259,7 +267,9 @@ impl<'a> Program<'a> {
             public && !method.is_static && !method.is_constructor() && !method.node.has_modifier("private")
         });
         let methods = methods.filter(|method| !["toString", "equals", "hashCode"].contains(&method.name));
-        methods.unique_by(|method| (method.name, method.params.iter().map(|param| param.ty.name).collect_vec())).collect()
+        methods
+            .unique_by(|method| (method.name, method.params.iter().map(|param| param.ty.name).collect_vec()))
+            .collect()
     }
 }
 

@@ -18,7 +18,8 @@ pub struct Unit {
 impl Unit {
     pub fn parse(file: FileId, text: Arc<str>, is_model: bool) -> Fallible<Self> {
         let mut parser = tree_sitter::Parser::new();
-        let tree = parser.set_language(&tree_sitter_java::LANGUAGE.into()).ok().and_then(|()| parser.parse(&*text, None));
+        let tree =
+            parser.set_language(&tree_sitter_java::LANGUAGE.into()).ok().and_then(|()| parser.parse(&*text, None));
         let tree = tree.ok_or_else(|| Diagnostic::error("syntax", "this is not Java").at(Span::start_of(file)))?;
         let unit = Self { file, text, tree, is_model };
         unit.root().verify(0)?;
@@ -219,7 +220,8 @@ impl<'a> Type<'a> {
     }
 
     pub fn is_collection(&self) -> bool {
-        matches!(self.name, "[]" | "List" | "ArrayList" | "LinkedList" | "Collection" | "Iterable" | "Stream") || self.is_set()
+        matches!(self.name, "[]" | "List" | "ArrayList" | "LinkedList" | "Collection" | "Iterable" | "Stream")
+            || self.is_set()
     }
 
     pub fn is_set(&self) -> bool {

@@ -7,7 +7,9 @@ use super::domains::Extent;
 use super::facts::{Facts, reads};
 use super::layout::{Layout, within};
 use super::{Catalogue, Format, Remark};
-use crate::frontend::enterprise::draft::{self, Act, BLANK, Draft, Note, Slot, Source, Step, TEXT, Transaction, Values, negate};
+use crate::frontend::enterprise::draft::{
+    self, Act, BLANK, Draft, Note, Slot, Source, Step, TEXT, Transaction, Values, negate,
+};
 use crate::ir::{BOOL, Expr, Failure, LocalId, Range, Stmt, StmtKind, System, VarId};
 use crate::source::Span;
 
@@ -60,9 +62,17 @@ impl<'a> Lowering<'a> {
         let own = group.and_then(|group| self.layout.types.get(&group)).map_or(BOOL, |types| types.values);
         let (ty, allowed) = match (&temp.source, extent) {
             (Source::Input(Values::Between(low, high)), _) => (self.system.integers(*low, *high), Vec::new()),
-            (Source::Input(Values::Texts(ids)), _) => (own, ids.iter().filter_map(|&id| self.text(id, group)).collect()),
-            (_, Some(Extent::Numbers(_, arguments))) if let (Some(&low), Some(&high)) = (arguments.first(), arguments.last()) => {
-                let ty = if self.system[own].range() == (Range { low, high }) { own } else { self.system.integers(low, high) };
+            (Source::Input(Values::Texts(ids)), _) => {
+                (own, ids.iter().filter_map(|&id| self.text(id, group)).collect())
+            }
+            (_, Some(Extent::Numbers(_, arguments)))
+                if let (Some(&low), Some(&high)) = (arguments.first(), arguments.last()) =>
+            {
+                let ty = if self.system[own].range() == (Range { low, high }) {
+                    own
+                } else {
+                    self.system.integers(low, high)
+                };
                 (ty, arguments.iter().copied().map(Expr::Int).collect())
             }
             _ => (own, Vec::new()),
@@ -85,7 +95,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn key(&self, table: usize, key: &[Expr]) -> Option<Vec<Expr>> {
-        let groups = self.layout.schema.tables[table].key.iter().map(|&column| self.layout.domains.of_column.get(&(table, column)));
+        let groups = self.layout.schema.tables[table]
+            .key
+            .iter()
+            .map(|&column| self.layout.domains.of_column.get(&(table, column)));
         key.iter().zip(groups).map(|(part, group)| self.translate(part, group.copied())).collect()
     }
 
@@ -117,9 +130,11 @@ impl<'a> Lowering<'a> {
                 let group = self.group_of(&operands[0]).or(self.group_of(&operands[1]));
                 Expr::binary(*op, self.translate(&operands[0], group)?, self.translate(&operands[1], group)?)
             }
-            Expr::Ite(parts) => {
-                Expr::ite(self.translate(&parts[0], None)?, self.translate(&parts[1], group)?, self.translate(&parts[2], group)?)
-            }
+            Expr::Ite(parts) => Expr::ite(
+                self.translate(&parts[0], None)?,
+                self.translate(&parts[1], group)?,
+                self.translate(&parts[2], group)?,
+            ),
             _ => expr.clone(),
         })
     }
@@ -129,13 +144,24 @@ impl<'a> Lowering<'a> {
     }
 
     fn step(&mut self, step: &Step) -> Option<()> {
-        let when = Some(self.simplify(&self.translate(&step.when, None)?, &Expr::TRUE)).filter(|when| *when != Expr::FALSE)?;
+        let when =
+            Some(self.simplify(&self.translate(&step.when, None)?, &Expr::TRUE)).filter(|when| *when != Expr::FALSE)?;
         match &step.act {
-            Act::Let(temp, value) => self.define(*temp, &self.translate(value, self.group_of(&Expr::Local(*temp)))?, step.span),
+            Act::Let(temp, value) => {
+                self.define(*temp, &self.translate(value, self.group_of(&Expr::Local(*temp)))?, step.span)
+            }
             Act::Write { slot, key, value, blank } => {
                 let slot = self.draft.slots[slot.index()];
-                let group = if let Slot::Value(column) = slot { self.layout.domains.of_column.get(&column).copied() } else { None };
-                let value = if *blank == Expr::TRUE { self.layout.blank(self.system, slot) } else { self.translate(value, group)? };
+                let group = if let Slot::Value(column) = slot {
+                    self.layout.domains.of_column.get(&column).copied()
+                } else {
+                    None
+                };
+                let value = if *blank == Expr::TRUE {
+                    self.layout.blank(self.system, slot)
+                } else {
+                    self.translate(value, group)?
+                };
                 self.write(when, slot, self.key(slot.table(), key)?, (value, self.translate(blank, None)?), step.span)?;
             }
             Act::Abort | Act::Exhausted(_) => self.abort(when, step.span),
@@ -143,7 +169,9 @@ impl<'a> Lowering<'a> {
                 self.lifting = false;
                 self.effect.push((when, Stmt::flag(step.span, *self.catalogue.flags.get(concern)?)));
             }
-            Act::Bound(limit) => self.check(negate(&when), Failure::Bound(*self.catalogue.limits.get(limit)?), step.span),
+            Act::Bound(limit) => {
+                self.check(negate(&when), Failure::Bound(*self.catalogue.limits.get(limit)?), step.span)
+            }
             Act::Note(note) => self.note(when, note, step.span),
         }
         Some(())
@@ -199,7 +227,14 @@ impl<'a> Lowering<'a> {
         Some(())
     }
 
-    fn write(&mut self, when: Expr, slot: Slot, key: Vec<Expr>, (value, blank): (Expr, Expr), span: Span) -> Option<()> {
+    fn write(
+        &mut self,
+        when: Expr,
+        slot: Slot,
+        key: Vec<Expr>,
+        (value, blank): (Expr, Expr),
+        span: Span,
+    ) -> Option<()> {
         let (variable, table) = (*self.layout.variables.get(&slot)?, slot.table());
         match slot {
             Slot::Value(column) => drop(self.confine(column, &value, &when.clone().and(negate(&blank)), span)),
@@ -215,7 +250,9 @@ impl<'a> Lowering<'a> {
         let value = self.simplify(&Expr::ite(blank, self.layout.blank(self.system, slot), value), &when);
         let cell = Some(Expr::read(variable, key.clone())).filter(|cell| *cell != value)?;
         self.expire(variable);
-        if let (Expr::Bool(true), Expr::Bool(set), false) = (&when, &value, key.iter().any(|part| reads(part, variable))) {
+        if let (Expr::Bool(true), Expr::Bool(set), false) =
+            (&when, &value, key.iter().any(|part| reads(part, variable)))
+        {
             self.facts.learn(cell, Range::only((*set).into()));
         }
         self.effect.push((when, Stmt::assign(span, variable, key, value)));
@@ -241,7 +278,9 @@ impl<'a> Lowering<'a> {
             let (format, value) = match (value, self.translate(value, None)) {
                 (Expr::Symbol(TEXT, id), _) => (Format::Text(self.draft.text(*id).into()), Expr::Int(0)),
                 (_, Some(known)) if self.draft.is_boolean(value) => (Format::Bool, known),
-                (_, Some(known)) if *value != BLANK => (self.group_of(value).map_or(Format::Number, Format::Group), known),
+                (_, Some(known)) if *value != BLANK => {
+                    (self.group_of(value).map_or(Format::Number, Format::Group), known)
+                }
                 _ => (Format::OnlyNull, Expr::Int(0)),
             };
             shown.push((label.clone(), format));
@@ -266,10 +305,13 @@ fn assemble(mut effect: Vec<(Expr, Stmt)>) -> Vec<Stmt> {
     });
     let mut block: Vec<Stmt> = Vec::new();
     for (when, statement) in effect.into_iter().rev() {
-        let disturbs = |earlier: &Stmt| matches!(earlier.kind, StmtKind::Assign(variable, ..) if reads(&when, variable));
+        let disturbs =
+            |earlier: &Stmt| matches!(earlier.kind, StmtKind::Assign(variable, ..) if reads(&when, variable));
         match block.last_mut().map(|last| &mut last.kind) {
             _ if when == Expr::TRUE => block.push(statement),
-            Some(StmtKind::If(condition, then, _)) if *condition == when && !then.iter().any(disturbs) => then.push(statement),
+            Some(StmtKind::If(condition, then, _)) if *condition == when && !then.iter().any(disturbs) => {
+                then.push(statement)
+            }
             _ => block.push(Stmt::when(statement.origin, when, vec![statement])),
         }
     }

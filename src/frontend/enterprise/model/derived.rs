@@ -14,8 +14,14 @@ use crate::ir::{Expr, FlagId, Goal, Property, System, Target};
 use crate::source::{Diagnostic, file_name};
 
 /// Adds a property for each rule of a table that is written, for each assertion, and for null dereferences.
-pub fn flagged_properties(reader: &mut Reader, system: &mut System, app: &Application, draft: &Draft) -> IndexMap<Concern, FlagId> {
-    let writes = draft.steps().filter_map(|step| if let Act::Write { slot, .. } = step.act { Some(slot) } else { None });
+pub fn flagged_properties(
+    reader: &mut Reader,
+    system: &mut System,
+    app: &Application,
+    draft: &Draft,
+) -> IndexMap<Concern, FlagId> {
+    let writes =
+        draft.steps().filter_map(|step| if let Act::Write { slot, .. } = step.act { Some(slot) } else { None });
     let written: FxHashSet<usize> = writes.map(|slot| draft.slots[slot.index()].table()).collect();
     let raised: FxHashSet<Concern> =
         draft.steps().filter_map(|step| if let Act::Flag(concern) = step.act { Some(concern) } else { None }).collect();
@@ -24,16 +30,22 @@ pub fn flagged_properties(reader: &mut Reader, system: &mut System, app: &Applic
         let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
         let name = names.find(|name| system.properties.iter().all(|known| known.name != *name)).unwrap_or_default();
         let flag = system.add_flag(&name);
-        system.properties.push(Property { advisory: partial, ..Property::new(name, text, span, Goal::NeverFlagged(flag)) });
+        system
+            .properties
+            .push(Property { advisory: partial, ..Property::new(name, text, span, Goal::NeverFlagged(flag)) });
         flags.insert(concern, flag);
     };
-    for (id, rule) in app.schema.rules.iter().enumerate().filter(|(_, rule)| !lists(&app.settings.skip_rules, &rule.name)) {
-        let unknown = draft.unchecked.iter().find(|unchecked| unchecked.0 == id).map(|unchecked| draft.temp(unchecked.1));
+    for (id, rule) in
+        app.schema.rules.iter().enumerate().filter(|(_, rule)| !lists(&app.settings.skip_rules, &rule.name))
+    {
+        let unknown =
+            draft.unchecked.iter().find(|unchecked| unchecked.0 == id).map(|unchecked| draft.temp(unchecked.1));
         if let Some(unknown) = unknown
             && let Source::Unknown(span) = unknown.source
         {
             let message = format!("`{}` gets no verdict, because `{}` is not modelled", rule.name, unknown.name);
-            let warning = Diagnostic::warning("rule-unchecked", message).at(rule.span).related(span, "it meets that value here");
+            let warning =
+                Diagnostic::warning("rule-unchecked", message).at(rule.span).related(span, "it meets that value here");
             reader.report(warning.help("the rule is taken to be met there; list it under `skip_rules` to accept that"));
         }
         if written.contains(&rule.table) || raised.contains(&Concern::Rule(id)) {
@@ -52,7 +64,13 @@ pub fn flagged_properties(reader: &mut Reader, system: &mut System, app: &Applic
 }
 
 /// Dead transactions, and identifier pools that run out.
-pub fn environment_properties(system: &mut System, settings: &Settings, layout: &Layout, draft: &Draft, is_step: IsStep) {
+pub fn environment_properties(
+    system: &mut System,
+    settings: &Settings,
+    layout: &Layout,
+    draft: &Draft,
+    is_step: IsStep,
+) {
     let steps = system.action_ids().zip(&draft.transactions).filter(|(_, transaction)| is_step(transaction));
     let targets = steps.map(|(action, transaction)| Target {
         missed: format!("`{}` can never commit", transaction.name),
@@ -63,14 +81,22 @@ pub fn environment_properties(system: &mut System, settings: &Settings, layout: 
     system.properties.push(Property::new("no_dead_transactions", "every transaction can commit", system.origin, goal));
     for (id, keys) in layout.keys(system).into_iter().filter(|_| settings.pool_alert) {
         let table = &layout.schema.tables[id];
-        let borrowed = |column| layout.schema.foreign_keys().any(|(_, rule, _)| rule.table == id && rule.columns.contains(&column));
-        let Some(group) = table.sole_key().filter(|&column| !borrowed(column)).and_then(|column| layout.group((id, column))) else {
+        let borrowed = |column| {
+            layout.schema.foreign_keys().any(|(_, rule, _)| rule.table == id && rule.columns.contains(&column))
+        };
+        let Some(group) =
+            table.sole_key().filter(|&column| !borrowed(column)).and_then(|column| layout.group((id, column)))
+        else {
             continue;
         };
-        let free = keys.into_iter().map(|key| !layout.read(system, Slot::Present(id), key.into_iter().map(Expr::Int).collect_vec()));
+        let free = keys
+            .into_iter()
+            .map(|key| !layout.read(system, Slot::Present(id), key.into_iter().map(Expr::Int).collect_vec()));
         let (parameter, size) = &group.setting;
         let text = format!("`{}` always has an id left; if not, try `--set {parameter}={}`", table.name, size + 1);
         let goal = Goal::Invariant(Expr::any(free));
-        system.properties.push(Property::new(format!("{}_ids_left", identifier(&table.name)), text, table.span, goal).advisory());
+        system
+            .properties
+            .push(Property::new(format!("{}_ids_left", identifier(&table.name)), text, table.span, goal).advisory());
     }
 }

@@ -134,7 +134,8 @@ impl<'a> Sizer<'a> {
             domains.of_column.extend(cluster.columns.iter().map(|&column| (column, domains.groups.len() - 1)));
         }
         let temps = (0..draft.temps.len()).filter(|&temp| !draft.temps[temp].boolean);
-        domains.of_temp = temps.filter_map(|temp| Some((LocalId(temp as u32), clusters.get_index_of(&flows.root(temp))?))).collect();
+        domains.of_temp =
+            temps.filter_map(|temp| Some((LocalId(temp as u32), clusters.get_index_of(&flows.root(temp))?))).collect();
         Ok(domains)
     }
 
@@ -145,18 +146,22 @@ impl<'a> Sizer<'a> {
     fn inputs(&self) -> impl Iterator<Item = (String, LocalId)> + use<'a> {
         let draft = self.draft;
         let all = draft.transactions.iter().flat_map(|it| it.inputs.iter().map(move |&input| (&it.name, input)));
-        all.filter(|it| !draft.temp(it.1).boolean).map(|(name, input)| (format!("{name}.{}", draft.temp(input).name), input))
+        all.filter(|it| !draft.temp(it.1).boolean)
+            .map(|(name, input)| (format!("{name}.{}", draft.temp(input).name), input))
     }
 
     fn clusters(&self, flows: &mut Flows) -> Fallible<IndexMap<usize, Cluster<'a>>> {
         let mut stated = Vec::new();
         for (name, domain) in &self.settings.domains {
-            let nodes = domain.of.iter().map(|member| self.node(member, flows)).flatten_ok().collect::<Fallible<Vec<_>>>()?;
+            let nodes =
+                domain.of.iter().map(|member| self.node(member, flows)).flatten_ok().collect::<Fallible<Vec<_>>>()?;
             nodes.iter().tuple_windows().for_each(|(&first, &second)| flows.join(first, second));
             stated.extend(nodes.first().map(|&node| (node, name, domain)));
         }
         let mut clusters: IndexMap<usize, Cluster> = IndexMap::new();
-        for column in self.schema.column_ids().filter(|&column| self.is_key(column) || !self.schema.column(column).is_boolean()) {
+        for column in
+            self.schema.column_ids().filter(|&column| self.is_key(column) || !self.schema.column(column).is_boolean())
+        {
             clusters.entry(flows.root(flows.column(column))).or_default().columns.push(column);
         }
         for (name, input) in self.inputs() {
@@ -178,17 +183,22 @@ impl<'a> Sizer<'a> {
         let column = self.schema.table(owner).and_then(|table| Some((table, self.schema.tables[table].column(name)?)));
         let input = || self.inputs().find(|input| input.0 == *member.get_ref()).map(|input| input.1.index());
         let found = column.map(|column| flows.column(column)).or_else(input);
-        if found.is_some() || lists(&self.settings.off, owner) || self.overrides.get(owner).is_some_and(|it| it.0 == 0) {
+        if found.is_some() || lists(&self.settings.off, owner) || self.overrides.get(owner).is_some_and(|it| it.0 == 0)
+        {
             return Ok(found);
         }
-        let known = self.schema.column_ids().map(|column| self.schema.qualified(column)).chain(self.inputs().map(|it| it.0));
+        let known =
+            self.schema.column_ids().map(|column| self.schema.qualified(column)).chain(self.inputs().map(|it| it.0));
         Err(Diagnostic::unknown("column or argument", member.get_ref(), known).at(self.settings.span(member)))
     }
 
     /// The user's name for it, or that of the key to which the rest refers.
     fn name(&self, cluster: &Cluster) -> String {
         let rank = |&&column: &&ColumnId| {
-            let refers = self.schema.foreign_keys().any(|(_, rule, _)| rule.table == column.0 && rule.columns.contains(&column.1));
+            let refers = self
+                .schema
+                .foreign_keys()
+                .any(|(_, rule, _)| rule.table == column.0 && rule.columns.contains(&column.1));
             (refers, !self.is_key(column))
         };
         let first = cluster.columns.iter().min_by_key(rank).map(|&column| self.schema.qualified(column));
@@ -207,7 +217,10 @@ impl<'a> Sizer<'a> {
         match amount.get_ref() {
             Amount::Number(value) => Ok(((*value).into(), None, span)),
             Amount::Parameter(name) => {
-                let value = self.parameters.get(name).ok_or_else(|| Diagnostic::unknown("parameter", name, self.parameters.keys()).at(span))?;
+                let value = self
+                    .parameters
+                    .get(name)
+                    .ok_or_else(|| Diagnostic::unknown("parameter", name, self.parameters.keys()).at(span))?;
                 Ok((*value, Some(name.clone()), self.overrides.get(name).map_or(span, |setting| setting.1)))
             }
         }
@@ -218,16 +231,31 @@ impl<'a> Sizer<'a> {
         let domain = cluster.stated.map(|stated| stated.1);
         let range = domain.and_then(|domain| domain.range.as_ref());
         let stated = range.map(|range| &range[1]).or(domain.and_then(|domain| domain.size.as_ref()));
-        let top = self.overrides.get(&name).map(|&(value, span)| Ok((value, None, span))).or(stated.map(|it| self.amount(it))).transpose()?;
+        let top = self
+            .overrides
+            .get(&name)
+            .map(|&(value, span)| Ok((value, None, span)))
+            .or(stated.map(|it| self.amount(it)))
+            .transpose()?;
         let bottom = range.map(|range| self.amount(&range[0])).transpose()?.map(|bottom| bottom.0);
-        let matters = |&&column: &&ColumnId| live.has(if self.is_key(column) { Slot::Present(column.0) } else { Slot::Value(column) });
+        let matters = |&&column: &&ColumnId| {
+            live.has(if self.is_key(column) { Slot::Present(column.0) } else { Slot::Value(column) })
+        };
         let columns = cluster.columns.iter().filter(matters).copied().collect_vec();
         let inputs = cluster.inputs.iter().filter(|input| live.temps.contains(&input.1)).collect_vec();
         let is_open = inputs.iter().any(|input| matches!(self.draft.temp(input.1).source, Source::Input(Values::Any)));
         let keys = columns.iter().filter(|&&column| self.is_key(column)).map(|column| column.0).collect_vec();
         let numeric = cluster.uses.iter().find(|used| !matches!(used.0, Use::Text { .. }));
-        let shape = Shape { uses: &cluster.uses, is_open, is_key: !keys.is_empty(), bottom, top: top.as_ref().map(|top| top.0) };
-        let listed = domain.and_then(|domain| domain.arguments.as_ref()).map(|list| list.iter().map(|&it| it.into()).collect_vec());
+        let shape = Shape {
+            uses: &cluster.uses,
+            is_open,
+            is_key: !keys.is_empty(),
+            bottom,
+            top: top.as_ref().map(|top| top.0),
+        };
+        let listed = domain
+            .and_then(|domain| domain.arguments.as_ref())
+            .map(|list| list.iter().map(|&it| it.into()).collect_vec());
         let values = match (numeric, cluster.uses.iter().find(|used| matches!(used.0, Use::Text { .. }))) {
             (Some(number), Some(text)) => return Err(mixed(&name, number.1.or(text.1))),
             (None, None) if range.is_some() || listed.is_some() => shape.numbers(listed),
@@ -238,17 +266,24 @@ impl<'a> Sizer<'a> {
         let asymmetry = match &values {
             Extent::Numbers(..) => Some("they are numbers".into()),
             Extent::Names(named, _) if !named.is_empty() => Some("the code names them".into()),
-            Extent::Names(..) => ordered.map(|(table, reason)| format!("in {}, {reason}", self.schema.tables[*table].name)),
+            Extent::Names(..) => {
+                ordered.map(|(table, reason)| format!("in {}, {reason}", self.schema.tables[*table].name))
+            }
         };
         let size = match &values {
             Extent::Names(_, others) => *others,
             Extent::Numbers(range, _) => range.high,
         };
         let setting = (top.as_ref().and_then(|top| top.1.clone()).unwrap_or_else(|| name.clone()), size);
-        let members = columns.iter().map(|&column| self.schema.qualified(column)).chain(inputs.iter().map(|it| it.0.clone())).collect();
+        let members = columns
+            .iter()
+            .map(|&column| self.schema.qualified(column))
+            .chain(inputs.iter().map(|it| it.0.clone()))
+            .collect();
         let group = Group { name, members, values, asymmetry, clip: domain.is_some_and(|domain| domain.clip), setting };
         let place = top.map(|top| top.2).or(cluster.stated.map(|stated| self.settings.span(stated.0)));
-        verify(&group, is_open || shape.is_key).map_err(|problem| problem.at(place.unwrap_or(Span::start_of(self.settings.file))))?;
+        verify(&group, is_open || shape.is_key)
+            .map_err(|problem| problem.at(place.unwrap_or(Span::start_of(self.settings.file))))?;
         Ok(group)
     }
 }
@@ -265,16 +300,21 @@ fn verify(group: &Group, is_listed: bool) -> Fallible<()> {
     let most = if is_listed || !group.is_numeric() { limits::DOMAIN_VALUES } else { Range::MACHINE.high };
     match count {
         _ if group.members.is_empty() => Ok(()),
-        ..1 => Err(Diagnostic::error("setting", format!("the domain `{name}` has no values")).help("give it at least one")),
-        _ if count > most => Err(Diagnostic::error("too-large", format!("the domain `{name}` has more than {most} values"))
-            .help("give it a smaller `size` or `range` under [enterprise.domains]")),
+        ..1 => {
+            Err(Diagnostic::error("setting", format!("the domain `{name}` has no values")).help("give it at least one"))
+        }
+        _ if count > most => {
+            Err(Diagnostic::error("too-large", format!("the domain `{name}` has more than {most} values"))
+                .help("give it a smaller `size` or `range` under [enterprise.domains]"))
+        }
         _ => Ok(()),
     }
 }
 
 fn mixed(name: &str, span: Option<Span>) -> Diagnostic {
     let message = format!("the values of `{name}` are strings, but here they are ordered or taken as numbers");
-    let problem = Diagnostic::error("unsupported", message).help("move this into a component with a hand-written model (`models`)");
+    let problem = Diagnostic::error("unsupported", message)
+        .help("move this into a component with a hand-written model (`models`)");
     Diagnostic { span, ..problem }
 }
 
@@ -290,7 +330,10 @@ struct Shape<'a> {
 
 impl Shape<'_> {
     fn names(&self, draft: &Draft) -> Extent {
-        let texts = self.uses.iter().filter_map(|used| if let Use::Text { id, stored } = used.0 { Some((id, stored)) } else { None });
+        let texts = self
+            .uses
+            .iter()
+            .filter_map(|used| if let Use::Text { id, stored } = used.0 { Some((id, stored)) } else { None });
         let named = texts.clone().map(|text| text.0).unique().map(|id| (id, draft.text(id).to_owned())).collect_vec();
         let others = match (self.is_open, texts.clone().any(|text| text.1)) {
             (false, _) if !named.is_empty() => 0,
@@ -309,7 +352,12 @@ impl Shape<'_> {
             })
         };
         // A test is best met by the values on both of its sides.
-        let probes = constants(false).flat_map(|value| [value - 1, value, value + 1]).chain(0..=2).sorted().dedup().collect_vec();
+        let probes = constants(false)
+            .flat_map(|value| [value - 1, value, value + 1])
+            .chain(0..=2)
+            .sorted()
+            .dedup()
+            .collect_vec();
         let computes = self.uses.iter().any(|used| used.0 == Use::Arithmetic);
         let mut needed = constants(true).chain(listed.iter().flatten().copied()).collect_vec();
         match (self.is_key, self.is_open) {

@@ -17,7 +17,9 @@ impl<'a> Phases<'a> {
         let names = settings.phases.iter().map(|phase| phase.name.get_ref().clone()).collect_vec();
         if let Some(second) = settings.phases.iter().map(|phase| &phase.name).duplicates().next() {
             let message = format!("there is already a phase named `{second}`");
-            return Err(Diagnostic::error("duplicate", message).at(settings.span(second)).help("give this one another name"));
+            return Err(Diagnostic::error("duplicate", message)
+                .at(settings.span(second))
+                .help("give this one another name"));
         }
         let mut targets = settings.phases.iter().flat_map(|phase| phase.next.values());
         if let Some(target) = targets.find(|target| !names.contains(target.get_ref())) {
@@ -40,8 +42,10 @@ impl<'a> Phases<'a> {
     /// The change of phase when it commits.
     pub fn advance(&self, transaction: &Transaction) -> Option<Stmt> {
         let (variable, ty) = self.variable?;
-        let symbol = |name: &Text| Some(Expr::Symbol(ty, self.phases.iter().position(|phase| phase.name == *name)? as i64));
-        let moves = self.phases.iter().filter_map(|phase| symbol(&phase.name).zip(symbol(phase.next.get(&*transaction.name)?)));
+        let symbol =
+            |name: &Text| Some(Expr::Symbol(ty, self.phases.iter().position(|phase| phase.name == *name)? as i64));
+        let moves =
+            self.phases.iter().filter_map(|phase| symbol(&phase.name).zip(symbol(phase.next.get(&*transaction.name)?)));
         let current = Expr::variable(variable);
         let next = moves.fold(current.clone(), |rest, (from, to)| Expr::ite(current.clone().equals(from), to, rest));
         (next != current).then(|| Stmt::assign(transaction.span, variable, [], next))

@@ -37,7 +37,9 @@ impl Facts {
             Expr::Or(parts) if !holds => parts.iter().for_each(|part| self.assume(system, part, false)),
             Expr::Binary(op, operands) => {
                 self.learn(!condition.clone(), Range::only((!holds).into()));
-                if let (Some(op), Some(limit)) = (if holds { Some(*op) } else { op.negated() }, operands[1].as_constant()) {
+                if let (Some(op), Some(limit)) =
+                    (if holds { Some(*op) } else { op.negated() }, operands[1].as_constant())
+                {
                     self.learn(operands[0].clone(), narrowed(self.range(system, &operands[0]), op, limit));
                 }
             }
@@ -72,7 +74,9 @@ impl Facts {
                 if then == otherwise { then } else { Expr::ite(condition, then, otherwise) }
             }
             _ => match expr.map_children(|child| self.simplify(system, child)) {
-                Expr::Binary(op, same) if op.is_comparison() && same[0] == same[1] => Expr::Bool(op.apply(0, 0) == Some(1)),
+                Expr::Binary(op, same) if op.is_comparison() && same[0] == same[1] => {
+                    Expr::Bool(op.apply(0, 0) == Some(1))
+                }
                 other => other,
             },
         };

@@ -32,7 +32,8 @@ impl<'a> Flows<'a> {
             count - table.columns.len()
         });
         let first_columns = first_columns.collect();
-        let mut flows = Self { draft, schema, parents: (0..count).collect(), first_columns, step: None, uses: Vec::new() };
+        let mut flows =
+            Self { draft, schema, parents: (0..count).collect(), first_columns, step: None, uses: Vec::new() };
         for (_, rule, reference) in schema.foreign_keys() {
             for (&own, &theirs) in rule.columns.iter().zip(&reference.columns) {
                 flows.join(flows.column((rule.table, own)), flows.column((reference.table, theirs)));
@@ -42,7 +43,9 @@ impl<'a> Flows<'a> {
             let used = |what| (node, what, Err(LocalId(node as u32)));
             match &temp.source {
                 Source::Member(column, _) => flows.join(node, flows.column(*column)),
-                Source::Input(Values::Texts(ids)) => flows.uses.extend(ids.iter().map(|&id| used(Use::Text { id, stored: true }))),
+                Source::Input(Values::Texts(ids)) => {
+                    flows.uses.extend(ids.iter().map(|&id| used(Use::Text { id, stored: true })))
+                }
                 Source::Input(Values::Between(low, high)) => {
                     flows.uses.extend([*low, *high].map(|value| used(Use::Number { value, stored: true })));
                 }

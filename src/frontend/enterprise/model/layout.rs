@@ -33,17 +33,23 @@ impl Layout {
         let types = shown.map(|(id, group)| (id, add_types(system, group))).collect();
         let mut layout = Self { schema: schema.clone(), domains, types, variables: FxHashMap::default() };
         let filled = draft.steps().filter_map(|step| match &step.act {
-            Act::Write { slot, value, blank, .. } if *value != Expr::FALSE && *blank != Expr::TRUE => Some(draft.slots[slot.index()]),
+            Act::Write { slot, value, blank, .. } if *value != Expr::FALSE && *blank != Expr::TRUE => {
+                Some(draft.slots[slot.index()])
+            }
             _ => None,
         });
         let filled: FxHashSet<Slot> = filled.collect();
         for (id, table) in schema.tables.iter().enumerate() {
             let columns = table.columns.iter().zip(0..).flat_map(|(column, at)| {
-                [(Slot::Value((id, at)), column.name.clone(), column.span), (Slot::Null((id, at)), format!("{}_is_null", column.name), column.span)]
+                [
+                    (Slot::Value((id, at)), column.name.clone(), column.span),
+                    (Slot::Null((id, at)), format!("{}_is_null", column.name), column.span),
+                ]
             });
             for (slot, name, span) in [(Slot::Present(id), "exists".into(), table.span)].into_iter().chain(columns) {
                 if filled.contains(&slot) && layout.domains.live.has(slot) {
-                    let variable = Variable::new(format!("{}_{name}", table.name), layout.dims(id), layout.type_of(slot), span);
+                    let variable =
+                        Variable::new(format!("{}_{name}", table.name), layout.dims(id), layout.type_of(slot), span);
                     layout.variables.insert(slot, system.add_variable(variable.in_group(&table.name)));
                 }
             }
@@ -65,7 +71,11 @@ impl Layout {
 
     /// The types of the key of a table that matters.
     pub fn dims(&self, table: usize) -> Vec<TypeId> {
-        self.schema.tables[table].key.iter().filter_map(|&column| Some(self.column_types((table, column))?.values)).collect()
+        self.schema.tables[table]
+            .key
+            .iter()
+            .filter_map(|&column| Some(self.column_types((table, column))?.values))
+            .collect()
     }
 
     pub fn blank(&self, system: &System, slot: Slot) -> Expr {
@@ -76,7 +86,8 @@ impl Layout {
     /// A slot of a row. A key outside its domain finds nothing.
     pub fn read(&self, system: &System, slot: Slot, key: Vec<Expr>) -> Expr {
         let Some(&variable) = self.variables.get(&slot) else { return self.blank(system, slot) };
-        let valid = key.iter().zip(&system[variable].dims).map(|(part, &dim)| within(system, part, system[dim].range()));
+        let valid =
+            key.iter().zip(&system[variable].dims).map(|(part, &dim)| within(system, part, system[dim].range()));
         Expr::ite(Expr::all(valid), Expr::read(variable, key), self.blank(system, slot))
     }
 
@@ -86,7 +97,8 @@ impl Layout {
 
     /// `orders[1]`
     pub fn row_name(&self, table: usize, key: &[i64]) -> String {
-        let parts = self.schema.tables[table].key.iter().zip(key).map(|(&column, &value)| self.show((table, column), value));
+        let parts =
+            self.schema.tables[table].key.iter().zip(key).map(|(&column, &value)| self.show((table, column), value));
         format!("{}[{}]", self.schema.tables[table].name, parts.format(", "))
     }
 
@@ -98,7 +110,8 @@ impl Layout {
 
     /// The row with a key, without that key, if the state has it.
     pub fn row(&self, system: &System, state: &State, table: usize, key: &[i64]) -> Option<Row> {
-        let get = |slot| self.variables.get(&slot).map_or(system[self.type_of(slot)].low, |&it| state.get(system, it, key));
+        let get =
+            |slot| self.variables.get(&slot).map_or(system[self.type_of(slot)].low, |&it| state.get(system, it, key));
         let definition = &self.schema.tables[table];
         let columns = (0..definition.columns.len()).filter(|at| !definition.key.contains(at)).map(|at| (table, at));
         let value = |column| match (get(Slot::Null(column)), self.domains.live.has(Slot::Value(column))) {
@@ -129,7 +142,8 @@ fn add_types(system: &mut System, group: &Group) -> Types {
     }
     let cells = system.add_type(format!("{}_or_none", group.name), 0, high);
     if !group.named().is_empty() {
-        let symbols = (low..=high).map(|value| group.show(value)).map(|text| if text.is_empty() { "empty".into() } else { text });
+        let symbols =
+            (low..=high).map(|value| group.show(value)).map(|text| if text.is_empty() { "empty".into() } else { text });
         system[values].symbols = symbols.collect_vec();
         system[cells].symbols = ["null".into()].into_iter().chain(system[values].symbols.clone()).collect();
     }

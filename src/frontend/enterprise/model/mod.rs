@@ -85,7 +85,9 @@ impl Catalogue {
     }
 
     fn add_limits(&mut self, system: &mut System, app: &Application, draft: &Draft) {
-        for limit in draft.steps().filter_map(|step| if let Act::Bound(limit) = step.act { Some(limit) } else { None }).unique() {
+        for limit in
+            draft.steps().filter_map(|step| if let Act::Bound(limit) = step.act { Some(limit) } else { None }).unique()
+        {
             let (what, name, most) = match limit {
                 Limit::Iterations => ("a loop repeats", "ITERATIONS", app.iterations),
                 Limit::Recursion => ("a method calls itself", "RECURSION", app.recursion),
@@ -126,7 +128,8 @@ pub fn build(
         let mut catalogue = Catalogue { flags: flags.clone(), ..Catalogue::default() };
         catalogue.add_limits(system, app, draft);
         for transaction in &draft.transactions {
-            let (params, guard, mut effect) = Lowering::new(system, draft, &layout, &mut catalogue).lower(transaction, narrating);
+            let (params, guard, mut effect) =
+                Lowering::new(system, draft, &layout, &mut catalogue).lower(transaction, narrating);
             effect.extend(phases.advance(transaction));
             effect.extend((!is_step(transaction)).then(|| Stmt::abort(transaction.span)));
             let guard = phases.allow(&transaction.name).and(guard);

@@ -62,10 +62,21 @@ impl Mentions {
 /// The rows of a table are those of one state, and the first state has none.
 pub fn refuse_empty_quantifier(term: &Term, schema: &Schema) -> Fallible<()> {
     match &term.kind {
-        TermKind::Quantified(binder, _) if let Domain::Named(name) = &binder.domain && schema.table(&name.text).is_some() && term.is_temporal() => {
+        TermKind::Quantified(binder, _)
+            if let Domain::Named(name) = &binder.domain
+                && schema.table(&name.text).is_some()
+                && term.is_temporal() =>
+        {
             let (table, row) = (&name.text, binder.variables.first().map_or("r", |row| &row.text));
-            let help = format!("put it under `[]`, as in `[] forall {row}: {table}: ...`, or quantify over the domain of its key");
-            Err(Diagnostic::error("type", format!("this speaks of the rows of `{table}` at the start, when it is empty")).at(name.span).help(help))
+            let help = format!(
+                "put it under `[]`, as in `[] forall {row}: {table}: ...`, or quantify over the domain of its key"
+            );
+            Err(Diagnostic::error(
+                "type",
+                format!("this speaks of the rows of `{table}` at the start, when it is empty"),
+            )
+            .at(name.span)
+            .help(help))
         }
         TermKind::Quantified(..)
         | TermKind::Junction(..)
@@ -95,7 +106,8 @@ type Nullable = (Value, Expr);
 impl Tables<'_> {
     fn table(&self, name: &Name) -> Fallible<usize> {
         let schema = &self.model.layout.schema;
-        let unknown = || Diagnostic::unknown("table", &name.text, schema.tables.iter().map(|table| &table.name)).at(name.span);
+        let unknown =
+            || Diagnostic::unknown("table", &name.text, schema.tables.iter().map(|table| &table.name)).at(name.span);
         schema.table(&name.text).ok_or_else(unknown)
     }
 
@@ -113,7 +125,8 @@ impl Tables<'_> {
         let layout = &self.model.layout;
         if let Some(Value { sort: Sort::Named(ty), expr }) = term.as_name().and_then(|name| bound.get(&name.text))
             && let Some((&table, _)) = self.rows.iter().find(|(_, rows)| *rows == ty)
-            && let Some(key) = expr.as_constant().and_then(|at| self.system.product(&layout.dims(table)).nth(at as usize))
+            && let Some(key) =
+                expr.as_constant().and_then(|at| self.system.product(&layout.dims(table)).nth(at as usize))
         {
             return Ok((table, key.into_iter().map(Expr::Int).collect()));
         }
@@ -125,7 +138,9 @@ impl Tables<'_> {
         let definition = &layout.schema.tables[table];
         if written.len() != definition.key.len() {
             let message = format!("the key of `{}` is ({})", definition.name, definition.names(&definition.key));
-            return Err(Diagnostic::error("type", message).at(parts[1].span).help("give one value for each, as in `t[(a, b)]`"));
+            return Err(Diagnostic::error("type", message)
+                .at(parts[1].span)
+                .help("give one value for each, as in `t[(a, b)]`"));
         }
         let key = written.iter().zip(layout.dims(table)).map(|(part, dim)| {
             let (value, null) = self.like(self.of_type(dim, Expr::Int(0)).sort, part, bound)?;
@@ -138,7 +153,8 @@ impl Tables<'_> {
         let (layout, (table, key)) = (&self.model.layout, self.row(row, bound)?);
         let definition = &layout.schema.tables[table];
         let known = definition.columns.iter().map(|column| &column.name);
-        let unknown = || Diagnostic::unknown(&format!("column of `{}`", definition.name), &name.text, known).at(name.span);
+        let unknown =
+            || Diagnostic::unknown(&format!("column of `{}`", definition.name), &name.text, known).at(name.span);
         let column = (table, definition.column(&name.text).ok_or_else(unknown)?);
         let read = |slot| layout.read(self.system, slot, key.clone());
         let part = definition.key.iter().position(|&part| part == column.1);
@@ -159,7 +175,9 @@ impl Tables<'_> {
             TermKind::Name(name) => {
                 let text = &name.text;
                 let is_other = self.parameters.contains_key(text) || self.action(text).is_some();
-                bound.get(text).is_none() && !is_other && !["phase", "final", "deadlock"].iter().any(|word| name.is_word(word))
+                bound.get(text).is_none()
+                    && !is_other
+                    && !["phase", "final", "deadlock"].iter().any(|word| name.is_word(word))
             }
             kind => matches!(kind, TermKind::Text(_) | TermKind::Int(_)),
         }
@@ -168,7 +186,9 @@ impl Tables<'_> {
     /// A term as a value of a sort. A name or a string is looked up among the values of that sort.
     fn like(&mut self, sort: Sort, term: &Term, bound: &Bindings) -> Fallible<Nullable> {
         let text = match &term.kind {
-            TermKind::Name(name) if name.is_word("null") => return Ok((Value { sort, expr: Expr::Int(0) }, Expr::TRUE)),
+            TermKind::Name(name) if name.is_word("null") => {
+                return Ok((Value { sort, expr: Expr::Int(0) }, Expr::TRUE));
+            }
             TermKind::Name(name) if self.is_constant(term, bound) => Some(&name.text),
             TermKind::Text(text) => Some(text),
             _ => None,
@@ -184,10 +204,19 @@ impl Tables<'_> {
         }
         let (found, null) = self.nullable(term, bound)?;
         match (sort, found.sort) {
-            (Sort::Named(ty), Sort::Int) if self.system[ty].symbols.is_empty() && found.expr.as_constant().is_some() => Ok((found, null)),
-            (Sort::Int, Sort::Named(ty)) if self.system[ty].symbols.is_empty() && found.expr.as_constant().is_some() => Ok((found, null)),
+            (Sort::Named(ty), Sort::Int)
+                if self.system[ty].symbols.is_empty() && found.expr.as_constant().is_some() =>
+            {
+                Ok((found, null))
+            }
+            (Sort::Int, Sort::Named(ty))
+                if self.system[ty].symbols.is_empty() && found.expr.as_constant().is_some() =>
+            {
+                Ok((found, null))
+            }
             _ => {
-                let help = "columns that the code never mixes have domains of their own; join them under [enterprise.domains]";
+                let help =
+                    "columns that the code never mixes have domains of their own; join them under [enterprise.domains]";
                 let expr = found.expect(sort, term, self.system).map_err(|problem| problem.help(help))?;
                 Ok((Value { expr, sort }, null))
             }
@@ -210,7 +239,8 @@ impl Tables<'_> {
     /// `ship`, `ship(o, _)` or `ship(quantity > 1)`.
     fn event(&mut self, term: &Term, at: usize, tests: &[Term], bound: &Bindings) -> Fallible<Expr> {
         let (call, action) = (&self.model.calls[at], ActionId(at as u32));
-        let params = self.system[action].params.iter().map(|&param| self.of_type(self.system[param].ty, Expr::Local(param)));
+        let params =
+            self.system[action].params.iter().map(|&param| self.of_type(self.system[param].ty, Expr::Local(param)));
         let params = call.inputs.iter().map(|input| identifier(&input.1)).zip(params).collect_vec();
         let inner = params.iter().fold(bound.clone(), |inner, (name, value)| inner.with(name, value.clone()));
         let mut conditions = Vec::new();
@@ -219,14 +249,18 @@ impl Tables<'_> {
                 TermKind::Infix(Infix::Value(op), _) => op.is_comparison(),
                 kind => matches!(kind, TermKind::Junction(..) | TermKind::Prefix(Prefix::Not, _)),
             };
-            let param = call.arguments.get(position).and_then(|argument| params.iter().find(|param| param.0 == argument.0));
+            let param =
+                call.arguments.get(position).and_then(|argument| params.iter().find(|param| param.0 == argument.0));
             conditions.push(match param {
                 _ if is_condition => condition(self, test, &inner)?,
                 _ if test.as_name().is_some_and(|name| name.text == "_") => Expr::TRUE,
                 Some((_, param)) => self.equal((param.clone(), Expr::FALSE), test, bound)?,
                 None => {
-                    let help = format!("compare one of its arguments by name: {}", params.iter().map(|it| &it.0).format(", "));
-                    return Err(Diagnostic::error("type", format!("`{}` has no simple argument here", call.name)).at(test.span).help(help));
+                    let help =
+                        format!("compare one of its arguments by name: {}", params.iter().map(|it| &it.0).format(", "));
+                    return Err(Diagnostic::error("type", format!("`{}` has no simple argument here", call.name))
+                        .at(test.span)
+                        .help(help));
                 }
             });
         }
@@ -243,13 +277,20 @@ impl Scope for Tables<'_> {
         match &term.kind {
             TermKind::Field(row, name) => {
                 let (value, null) = self.column(row, name, bound)?;
-                Ok(if value.sort == Sort::Int { Value::integer(Expr::ite(null, Expr::Int(0), value.expr)) } else { value })
+                Ok(if value.sort == Sort::Int {
+                    Value::integer(Expr::ite(null, Expr::Int(0), value.expr))
+                } else {
+                    value
+                })
             }
             TermKind::Index(_) => {
                 let (table, key) = self.row(term, bound)?;
                 Ok(Value::boolean(self.model.layout.read(self.system, Slot::Present(table), key)))
             }
-            TermKind::Name(name) if let Some(&value) = self.parameters.get(&name.text) && self.action(&name.text).is_none() => {
+            TermKind::Name(name)
+                if let Some(&value) = self.parameters.get(&name.text)
+                    && self.action(&name.text).is_none() =>
+            {
                 Ok(Value::integer(Expr::Int(value)))
             }
             TermKind::Name(name) if let (true, Some((variable, ty))) = (name.is_word("phase"), self.model.phase) => {
@@ -269,26 +310,37 @@ impl Scope for Tables<'_> {
     }
 
     fn equality(&mut self, left: &Term, right: &Term, bound: &Bindings) -> Option<Fallible<Expr>> {
-        let is_number = |term: &Term| term.as_name().and_then(|name| bound.get(&name.text)).is_some_and(|it| it.sort == Sort::Int);
-        let (first, second) = if self.is_constant(left, bound) || is_number(left) { (right, left) } else { (left, right) };
+        let is_number =
+            |term: &Term| term.as_name().and_then(|name| bound.get(&name.text)).is_some_and(|it| it.sort == Sort::Int);
+        let (first, second) =
+            if self.is_constant(left, bound) || is_number(left) { (right, left) } else { (left, right) };
         Some(self.nullable(first, bound).and_then(|first| self.equal(first, second, bound)))
     }
 
     fn members(&mut self, variable: &Name, domain: Option<&Name>, _body: &Term) -> Fallible<Vec<Member>> {
         let layout = &self.model.layout;
         let help = format!("write `{0}: TABLE:` for rows, or `{0}: DOMAIN:` for values", variable.text);
-        let domain = domain.ok_or_else(|| Diagnostic::error("type", format!("`{}` needs a range", variable.text)).at(variable.span).help(help))?;
+        let domain = domain.ok_or_else(|| {
+            Diagnostic::error("type", format!("`{}` needs a range", variable.text)).at(variable.span).help(help)
+        })?;
         let groups = layout.types.iter().map(|(&group, types)| (&layout.domains.groups[group].name, types.values));
         let Some(table) = layout.schema.table(&domain.text) else {
-            let known = groups.clone().map(|group| group.0).chain(layout.schema.tables.iter().map(|table| &table.name)).sorted();
+            let known = groups
+                .clone()
+                .map(|group| group.0)
+                .chain(layout.schema.tables.iter().map(|table| &table.name))
+                .sorted();
             let unknown = || Diagnostic::unknown("table or domain", &domain.text, known).at(domain.span);
             let ty = groups.clone().find(|group| *group.0 == domain.text).ok_or_else(unknown)?.1;
             let values = self.system[ty].values().take(crate::limits::FORMULA_SIZE + 1);
-            return Ok(values.map(|it| Member { value: self.of_type(ty, self.system.constant(ty, it)), live: Expr::TRUE }).collect());
+            return Ok(values
+                .map(|it| Member { value: self.of_type(ty, self.system.constant(ty, it)), live: Expr::TRUE })
+                .collect());
         };
         let keys = self.system.product(&layout.dims(table)).take(crate::limits::FORMULA_SIZE + 1).collect_vec();
         let names = || keys.iter().map(|key| layout.row_name(table, key)).collect();
-        let ty = *self.rows.entry(table).or_insert_with(|| self.system.add_enum(format!("{}_row", domain.text), 0, names()));
+        let ty =
+            *self.rows.entry(table).or_insert_with(|| self.system.add_enum(format!("{}_row", domain.text), 0, names()));
         let member = |(key, at): (Vec<i64>, i64)| Member {
             value: Value::named(ty, Expr::Symbol(ty, at)),
             live: layout.read(self.system, Slot::Present(table), key.into_iter().map(Expr::Int).collect()),

@@ -38,8 +38,11 @@ impl SchemaReader {
         let counts = self.tables.values().map(|table| table.constraints.len()).collect_vec();
         let reported = self.diagnostics.len();
         self.run(statements(span.file, text, Some(span)));
-        let added = self.tables.values_mut().zip(counts).flat_map(|(table, known)| table.constraints.iter_mut().skip(known));
-        if added.update(|constraint| constraint.timing = Timing::Stated).count() == 0 && reported == self.diagnostics.len() {
+        let added =
+            self.tables.values_mut().zip(counts).flat_map(|(table, known)| table.constraints.iter_mut().skip(known));
+        if added.update(|constraint| constraint.timing = Timing::Stated).count() == 0
+            && reported == self.diagnostics.len()
+        {
             let help = "write it as `ALTER TABLE orders ADD FOREIGN KEY (customer_id) REFERENCES customer`";
             self.diagnostics.push(Diagnostic::error("config", "this states no rule").at(span).help(help));
         }
@@ -59,7 +62,8 @@ impl SchemaReader {
 
     fn skipped(&mut self, span: Span, what: &str) {
         let help = "if it keeps the data consistent, state that under `rules` or as an invariant";
-        self.diagnostics.push(Diagnostic::warning("sql-skipped", format!("{what} is not modelled")).at(span).help(help));
+        self.diagnostics
+            .push(Diagnostic::warning("sql-skipped", format!("{what} is not modelled")).at(span).help(help));
     }
 
     fn statement(&mut self, tokens: &[Token]) -> Fallible<()> {
@@ -141,14 +145,16 @@ impl SchemaReader {
             }
         }
         if self.sqlite
-            && let Some(key) = table.constraints.iter().find(|constraint| matches!(constraint.demand, Demand::PrimaryKey))
+            && let Some(key) =
+                table.constraints.iter().find(|constraint| matches!(constraint.demand, Demand::PrimaryKey))
             && let [key] = &key.columns.clone()[..]
             && let Some(column) = table.column(key)
         {
             column.generated |= column.sort == Sort::Whole;
         }
         if let Some(first) = self.tables.insert(name.to_lowercase(), table) {
-            let again = Diagnostic::warning("duplicate", format!("the table `{name}` is created again; this one counts"));
+            let again =
+                Diagnostic::warning("duplicate", format!("the table `{name}` is created again; this one counts"));
             self.diagnostics.push(again.at(span).related(first.span, "the first one"));
         }
         Ok(())
@@ -200,12 +206,14 @@ impl SchemaReader {
         let Some((at, _, mut table)) = self.tables.shift_remove_full(&name.to_lowercase()) else {
             // Dumps drop constraints before they create anything, and alter views, sequences and partitions as tables.
             let adds = rest.at_any(&["ADD"]) && !optional && !self.created.contains(&name.to_lowercase());
-            let unknown = || Diagnostic::unknown("table", &name, self.tables.values().map(|table| &table.name)).at(span);
+            let unknown =
+                || Diagnostic::unknown("table", &name, self.tables.values().map(|table| &table.name)).at(span);
             return if adds { Err(unknown()) } else { Ok(()) };
         };
         let mut verb = "";
         let altered = rest.items().try_for_each(|mut clause| {
-            verb = CLAUSES.iter().copied().find(|word| clause.eat(word)).unwrap_or(if verb == "ADD" { verb } else { "" });
+            verb =
+                CLAUSES.iter().copied().find(|word| clause.eat(word)).unwrap_or(if verb == "ADD" { verb } else { "" });
             // Oracle puts several columns or constraints in parentheses.
             clause.group().unwrap_or(clause).items().try_for_each(|item| self.clause(&mut table, verb, item))
         });
@@ -219,7 +227,9 @@ impl SchemaReader {
         item.eat_any(&["IF EXISTS", "IF NOT EXISTS"]);
         match verb {
             "ADD" if let Some(unknown) = table.element(item, &self.types)? => self.skipped(unknown, "this constraint"),
-            "DROP" if item.eat("PRIMARY KEY") => table.constraints.retain(|it| !matches!(it.demand, Demand::PrimaryKey)),
+            "DROP" if item.eat("PRIMARY KEY") => {
+                table.constraints.retain(|it| !matches!(it.demand, Demand::PrimaryKey))
+            }
             "DROP" if !of_column && item.eat_any(&["CONSTRAINT", "FOREIGN KEY", "CHECK", "INDEX", "KEY"]) => {
                 item.eat("IF EXISTS");
                 let name = item.name()?;
@@ -243,7 +253,10 @@ impl SchemaReader {
                 table.column(&old).into_iter().for_each(|column| column.name.clone_from(&new));
                 table.constraints.iter_mut().for_each(|constraint| constraint.rename_column(&old, &new));
                 self.each_reference(table, &table.name.clone(), |_, columns| {
-                    columns.iter_mut().filter(|name| name.eq_ignore_ascii_case(&old)).for_each(|name| name.clone_from(&new));
+                    columns
+                        .iter_mut()
+                        .filter(|name| name.eq_ignore_ascii_case(&old))
+                        .for_each(|name| name.clone_from(&new));
                 });
                 if verb == "CHANGE" {
                     table.define_column(new, span, item, &self.types)?;
@@ -256,7 +269,12 @@ impl SchemaReader {
     }
 
     /// Visits the target of every foreign key that refers to `name`, also in a table that is being altered.
-    fn each_reference(&mut self, own: &mut Definition, name: &str, mut visit: impl FnMut(&mut String, &mut Vec<String>)) {
+    fn each_reference(
+        &mut self,
+        own: &mut Definition,
+        name: &str,
+        mut visit: impl FnMut(&mut String, &mut Vec<String>),
+    ) {
         for constraint in self.tables.values_mut().chain([own]).flat_map(|table| &mut table.constraints) {
             if let Demand::Foreign { table, columns, .. } = &mut constraint.demand
                 && table.eq_ignore_ascii_case(name)

@@ -8,8 +8,26 @@ use crate::source::{Fallible, Span};
 
 /// Words that end a column's type or default.
 const OPTIONS: &[&str] = &[
-    "NOT", "NULL", "DEFAULT", "CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "REFERENCES", "FOREIGN", "GENERATED", "AS",
-    "IDENTITY", "AUTO_INCREMENT", "AUTOINCREMENT", "COMMENT", "COLLATE", "ON", "ENABLE", "PERSISTED", "FOR",
+    "NOT",
+    "NULL",
+    "DEFAULT",
+    "CONSTRAINT",
+    "PRIMARY",
+    "UNIQUE",
+    "CHECK",
+    "REFERENCES",
+    "FOREIGN",
+    "GENERATED",
+    "AS",
+    "IDENTITY",
+    "AUTO_INCREMENT",
+    "AUTOINCREMENT",
+    "COMMENT",
+    "COLLATE",
+    "ON",
+    "ENABLE",
+    "PERSISTED",
+    "FOR",
 ];
 
 #[derive(Clone)]
@@ -28,7 +46,12 @@ pub enum Demand {
     /// With its text.
     Check(Term, String),
     /// No columns stand for the primary key.
-    Foreign { table: String, columns: Vec<String>, on_delete: Reaction, on_update: Reaction },
+    Foreign {
+        table: String,
+        columns: Vec<String>,
+        on_delete: Reaction,
+        on_update: Reaction,
+    },
 }
 
 #[derive(Clone)]
@@ -148,7 +171,8 @@ impl Definition {
                 column.sort = Sort::Other;
             } else if let Some(named) = types.get(&type_name) {
                 column = Column { name: column.name, span, ..named.columns[0].clone() };
-                self.constraints.extend(named.constraints.iter().map(|constraint| for_column(constraint, &column.name)));
+                self.constraints
+                    .extend(named.constraints.iter().map(|constraint| for_column(constraint, &column.name)));
             }
         }
         self.options(&mut column, item)?;
@@ -207,7 +231,8 @@ fn property(column: &mut Column, item: &mut Cursor) {
 
 pub fn set_default(column: &mut Column, value: &[Token]) {
     let text = spell(value).to_lowercase();
-    column.generated |= ["nextval", "next value for", "uuid", "newid", "sys_guid"].iter().any(|call| text.contains(call));
+    column.generated |=
+        ["nextval", "next value for", "uuid", "newid", "sys_guid"].iter().any(|call| text.contains(call));
     column.default = Some(match (Term::parse(value), column.sort) {
         // MySQL dumps every default as a string, and a bit as b'1'.
         (Term::Text(digits), Sort::Bool | Sort::Whole | Sort::Decimal) => {

@@ -41,8 +41,22 @@ pub enum Aggregate {
 
 /// The endings of a property in a method name. Where one ends another, the longer comes first.
 const TESTS: &[&str] = &[
-    "NotNull", "Null", "True", "False", "NotIn", "In", "Between", "LessThanEqual", "LessThan", "Before",
-    "GreaterThanEqual", "GreaterThan", "After", "Not", "Equals", "",
+    "NotNull",
+    "Null",
+    "True",
+    "False",
+    "NotIn",
+    "In",
+    "Between",
+    "LessThanEqual",
+    "LessThan",
+    "Before",
+    "GreaterThanEqual",
+    "GreaterThan",
+    "After",
+    "Not",
+    "Equals",
+    "",
 ];
 
 impl Query {
@@ -75,7 +89,8 @@ impl Query {
             }
             (Some("INSERT"), _) => {
                 let columns = rest.names()?;
-                let values = rest.eat("VALUES").then(|| rest.group()).flatten().ok_or_else(|| rest.expected("`VALUES`"))?;
+                let values =
+                    rest.eat("VALUES").then(|| rest.group()).flatten().ok_or_else(|| rest.expected("`VALUES`"))?;
                 Verb::Insert(columns.into_iter().zip(values.items().map(|value| term(value.rest))).collect())
             }
             (Some("DELETE"), _) => Verb::Delete,
@@ -155,7 +170,8 @@ fn test(part: &str, is_property: &dyn Fn(&str) -> bool, arguments: &mut impl Ite
         // A derived query takes a null argument to mean IS NULL.
         _ => {
             let argument = arguments.next()?;
-            let (is_null, equal) = (Term::IsNull(column.clone().into()), Term::binary(Op::Eq, column, argument.clone()));
+            let (is_null, equal) =
+                (Term::IsNull(column.clone().into()), Term::binary(Op::Eq, column, argument.clone()));
             Term::Case(Box::new([Term::IsNull(argument.into()), is_null, equal])).negated_if(ending == "Not")
         }
     })
@@ -192,16 +208,20 @@ fn selection(mut selected: Cursor, alias: &str) -> Fallible<Verb> {
     {
         (selected, otherwise) = (inner, Term::parse(fallback.rest));
     }
-    let aggregates = [("COUNT", Aggregate::Count), ("SUM", Aggregate::Sum), ("MIN", Aggregate::Min), ("MAX", Aggregate::Max)];
+    let aggregates =
+        [("COUNT", Aggregate::Count), ("SUM", Aggregate::Sum), ("MIN", Aggregate::Min), ("MAX", Aggregate::Max)];
     let mut call = selected;
-    let Some((aggregate, operand)) = aggregates.into_iter().find(|(name, _)| call.eat(name)).map(|it| it.1).zip(call.group())
+    let Some((aggregate, operand)) =
+        aggregates.into_iter().find(|(name, _)| call.eat(name)).map(|it| it.1).zip(call.group())
     else {
         return Ok(Verb::Values(without_alias(Term::parse(selected.rest), alias)));
     };
+    let mut compared = call;
+    let is_positive = compared.eat("> 0") && compared.rest.is_empty();
     match call.rest {
         [] if is_row(&operand) => Ok(Verb::Aggregate(aggregate, Term::Int(1), otherwise)),
         [] => Ok(Verb::Aggregate(aggregate, without_alias(Term::parse(operand.rest), alias), otherwise)),
-        _ if aggregate == Aggregate::Count && is_row(&operand) && call.eat("> 0") && call.rest.is_empty() => Ok(Verb::Exists),
+        _ if aggregate == Aggregate::Count && is_row(&operand) && is_positive => Ok(Verb::Exists),
         _ => Err(call.expected("`FROM`")),
     }
 }

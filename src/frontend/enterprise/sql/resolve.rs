@@ -7,7 +7,10 @@ use super::definition::{Constraint, Definition, Demand};
 use super::{Column, HIDDEN_KEY, Reaction, Reference, Rule, RuleKind, Schema, Sort, Table, Term, Timing};
 use crate::source::{Diagnostic, Fallible, Span};
 
-pub fn resolve<'a>(definitions: impl Iterator<Item = &'a Definition> + Clone, problems: &mut Vec<Diagnostic>) -> Schema {
+pub fn resolve<'a>(
+    definitions: impl Iterator<Item = &'a Definition> + Clone,
+    problems: &mut Vec<Diagnostic>,
+) -> Schema {
     let mut schema = Schema { tables: definitions.clone().map(table).collect(), rules: Vec::new() };
     for (id, definition) in definitions.enumerate() {
         for constraint in &definition.constraints {
@@ -17,7 +20,8 @@ pub fn resolve<'a>(definitions: impl Iterator<Item = &'a Definition> + Clone, pr
             }
         }
         let table = &schema.tables[id];
-        let columns = definition.columns.iter().zip(&table.columns).positions(|(_, column)| column.not_null).collect_vec();
+        let columns =
+            definition.columns.iter().zip(&table.columns).positions(|(_, column)| column.not_null).collect_vec();
         if !columns.is_empty() {
             let (name, text) = (format!("{}_not_null", table.name), format!("NOT NULL ({})", table.names(&columns)));
             let (kind, timing) = (RuleKind::NotNull, Timing::Statement);
@@ -90,5 +94,13 @@ fn rule(schema: &Schema, id: usize, constraint: &Constraint) -> Fallible<Rule> {
             (RuleKind::Foreign(reference), text + &reactions.concat())
         }
     };
-    Ok(Rule { name: constraint.title(&table.name), text, span, table: id, columns: own, kind, timing: constraint.timing })
+    Ok(Rule {
+        name: constraint.title(&table.name),
+        text,
+        span,
+        table: id,
+        columns: own,
+        kind,
+        timing: constraint.timing,
+    })
 }

@@ -162,7 +162,8 @@ impl<'a> Lexer<'a> {
             self.at += delimiter.len();
             return Ok(());
         }
-        let subscript = rest.starts_with("[]") || self.follows(&["ARRAY"]) || rest[first.len_utf8()..].starts_with('\'');
+        let subscript =
+            rest.starts_with("[]") || self.follows(&["ARRAY"]) || rest[first.len_utf8()..].starts_with('\'');
         match first {
             _ if first.is_whitespace() => self.at += first.len_utf8(),
             '-' if rest.starts_with("--") => self.at += length_while(rest, |letter| letter != '\n'),
@@ -179,7 +180,9 @@ impl<'a> Lexer<'a> {
                 self.versioned = false;
                 self.at += 2;
             }
-            '/' if rest.starts_with("/*") => self.at += rest[2..].find("*/").ok_or_else(|| self.unclosed("comment"))? + 4,
+            '/' if rest.starts_with("/*") => {
+                self.at += rest[2..].find("*/").ok_or_else(|| self.unclosed("comment"))? + 4
+            }
             '\'' => self.quoted(0, '\'', self.mysql, Kind::Text)?,
             'N' | 'n' | 'E' | 'e' if rest[1..].starts_with('\'') => {
                 self.quoted(1, '\'', self.mysql || matches!(first, 'E' | 'e'), Kind::Text)?;

@@ -143,7 +143,8 @@ fn convert(expr: &ast::Expr) -> Term {
 
 fn known(expr: &ast::Expr) -> Option<Term> {
     use ast::Expr as Sql;
-    let is = |inner, value| Term::case(Term::binary(Op::Eq, convert(inner), value), Term::Bool(true), Term::Bool(false));
+    let is =
+        |inner, value| Term::case(Term::binary(Op::Eq, convert(inner), value), Term::Bool(true), Term::Bool(false));
     Some(match expr {
         Sql::Identifier(name) => path(name.value.clone()),
         Sql::CompoundIdentifier(parts) => path(parts.iter().map(|part| &part.value).join(".")),
