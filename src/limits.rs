@@ -24,5 +24,11 @@ pub const GROUND_SIZE: u64 = 100_000_000;
 pub const FORMULA_SIZE: usize = 200_000;
 /// States of the automaton for one LTL property.
 pub const AUTOMATON_STATES: usize = 4_000;
+/// Values in one domain of an enterprise application, if they serve as keys or arguments.
+pub const DOMAIN_VALUES: i64 = 1_000;
+/// Rows that one table of an enterprise application could have: the product of the domains of its key.
+pub const TABLE_ROWS: usize = 1_000;
+/// Statements and database operations in one Java transaction, with its loops and calls written out.
+pub const JAVA_STEPS: usize = 100_000;
 /// The stack on which models are processed, enough for the deepest input that the limits admit.
 pub const STACK_BYTES: usize = 256 << 20;

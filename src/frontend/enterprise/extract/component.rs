@@ -2,8 +2,8 @@
 
 use itertools::Itertools;
 
-use super::call::Call;
-use super::exception::Handler;
+use super::language::call::Call;
+use super::language::exception::Handler;
 use super::value::{Target, Value};
 use super::{Application, Machine, unsupported};
 use crate::frontend::enterprise::config::{Rollback, lists};

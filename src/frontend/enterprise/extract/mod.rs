@@ -3,34 +3,26 @@
 //! Both sides of a branch are run, each under its condition, the path. A variable remembers under which path each
 //! value was assigned. Objects live only while a transaction is extracted, so none of them becomes part of the state.
 
-mod call;
-mod collection;
 mod component;
 mod control;
 mod database;
-mod entity;
 mod entry;
-mod exception;
-mod expression;
+mod language;
 mod library;
-mod name;
-mod object;
-mod query;
-mod repository;
-mod rule;
-mod session;
-mod statement;
+mod memory;
+mod persistence;
 mod value;
 
 use rustc_hash::FxHashMap;
 
 pub use entry::{Entry, extract};
-pub use expression::is_scalar;
+pub use language::expression::is_scalar;
 
 use self::control::Exit;
-use self::exception::Handler;
-use self::session::Session;
-use self::value::{Cell, CellId, List, Object, Value};
+use self::language::exception::Handler;
+use self::persistence::session::Session;
+use self::memory::Cell;
+use self::value::{CellId, List, Object, Value};
 use super::config::Settings;
 use super::draft::{Draft, Step};
 use super::java::{ClassId, Method, Program};

@@ -7,7 +7,10 @@ mod environment;
 mod facts;
 mod flows;
 pub mod layout;
+pub mod mentions;
 pub mod scope;
+mod shape;
+pub mod sizer;
 pub mod slice;
 
 use indexmap::IndexMap;

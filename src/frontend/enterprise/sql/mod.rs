@@ -1,7 +1,9 @@
 //! Schemas and queries, as databases dump them and as annotations hold them.
 
+mod alter;
 mod ddl;
 mod definition;
+mod lexer;
 mod query;
 mod resolve;
 mod split;

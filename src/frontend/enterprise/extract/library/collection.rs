@@ -1,11 +1,11 @@
-//! Lists, sets, streams and `Optional`. A collection is its possible items, each with whether it is there.
+//! Lists and sets. A collection is its possible items, each with whether it is there.
 
 use itertools::Itertools;
 
-use super::call::Call;
-use super::name::outlives;
-use super::value::{Items, Target, Value};
-use super::{Machine, unsupported};
+use crate::frontend::enterprise::extract::language::call::Call;
+use crate::frontend::enterprise::extract::language::name::outlives;
+use crate::frontend::enterprise::extract::value::{Items, Target, Value};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{Concern, negate};
 use crate::frontend::enterprise::java::Type;
 use crate::ir::{Expr, Op};
@@ -132,25 +132,7 @@ impl<'a> Machine<'a, '_> {
         Ok(Value::boolean(self.compact(Expr::any(doomed))))
     }
 
-    /// A function's result for each item that is there.
-    fn map(&mut self, list: usize, function: &Value<'a>) -> Fallible<Items<'a>> {
-        let before = self.effects();
-        let mut results = Vec::new();
-        for (present, item) in self.lists[list].items.clone() {
-            let result = self.when(&present, |this| this.apply(function, &[item]))?;
-            results.push(result.map_or((Expr::FALSE, Value::NULL), |result| (present, result)));
-        }
-        if self.effects() != before {
-            self.rely_on_order(&self.lists[list].tables.clone());
-        }
-        Ok(results)
-    }
 
-    fn satisfying(&mut self, list: usize, predicate: &Value<'a>, wanted: bool) -> Fallible<Vec<Expr>> {
-        let answer = |answer: &Value| if wanted { answer.truth() } else { negate(&answer.truth()) };
-        let answers = self.map(list, predicate)?;
-        Ok(answers.into_iter().map(|(present, result)| self.compact(present.and(answer(&result)))).collect())
-    }
 
     pub fn list_method(&mut self, list: usize, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         let (items, tables) = (self.lists[list].items.clone(), self.lists[list].tables.clone());
@@ -196,102 +178,8 @@ impl<'a> Machine<'a, '_> {
         })
     }
 
-    fn stream_method(&mut self, list: usize, call: Call<'a, '_>) -> Fallible<Value<'a>> {
-        let (items, tables) = (self.lists[list].items.clone(), self.lists[list].tables.clone());
-        Ok(match (call.name, call.arguments) {
-            ("filter", [predicate]) => {
-                let kept = self.satisfying(list, predicate, true)?;
-                self.new_list(kept.into_iter().zip(items).map(|(kept, item)| (kept, item.1)).collect(), tables)
-            }
-            ("map" | "mapToInt" | "mapToLong" | "mapToDouble" | "mapToObj", [function]) => {
-                let results = self.map(list, function)?;
-                self.new_list(results, tables)
-            }
-            ("anyMatch" | "noneMatch" | "allMatch", [predicate]) => {
-                let found = self.satisfying(list, predicate, call.name != "allMatch")?;
-                let any = self.compact(Expr::any(found));
-                Value::boolean(if call.name == "anyMatch" { any } else { negate(&any) })
-            }
-            ("findFirst" | "findAny", []) => {
-                self.rely_on_order(&tables);
-                Value::optional(self.first_or_null(items))
-            }
-            ("sum", []) => {
-                for (present, item) in &items {
-                    self.when(present, |this| this.dereference(item, "an item of the sum"))?;
-                }
-                Value::int(self.total(&items))
-            }
-            ("min" | "max", []) => {
-                Value::optional(self.extreme(items, if call.name == "min" { Op::Lt } else { Op::Gt }))
-            }
-            ("reduce", [start, function]) => {
-                self.rely_on_order(&tables);
-                items.into_iter().try_fold(start.clone(), |so_far, (present, item)| {
-                    let arguments = [so_far.clone(), item];
-                    self.either(
-                        &present,
-                        |this, there| if there { this.apply(function, &arguments) } else { Ok(so_far.clone()) },
-                    )
-                })?
-            }
-            _ => return Err(call.unsupported()),
-        })
-    }
 
-    pub fn total(&mut self, items: &Items<'a>) -> Expr {
-        let terms = items.iter().map(|(present, item)| self.choose(present, item.expr(), Expr::Int(0))).collect_vec();
-        self.compact(Expr::sum(terms))
-    }
 
-    /// The item that beats all others by a comparison; null if there is none.
-    pub fn extreme(&mut self, items: Items<'a>, beats: Op) -> Value<'a> {
-        items.into_iter().fold(Value::NULL, |best, (present, item)| {
-            let better = present.and(best.null.clone().or(Expr::binary(beats, item.expr(), best.expr())));
-            self.merge(&better, item, best)
-        })
-    }
 
-    pub fn optional_method(&mut self, inner: &Value<'a>, call: Call<'a, '_>) -> Fallible<Value<'a>> {
-        let (empty, held) = (&inner.null, Value { null: Expr::FALSE, ..inner.clone() });
-        let argument = std::slice::from_ref(&held);
-        match (call.name, call.arguments) {
-            ("isPresent", []) => Ok(Value::boolean(negate(empty))),
-            ("isEmpty", []) => Ok(Value::boolean(empty.clone())),
-            ("orElse", [other]) => Ok(self.merge(empty, other.clone(), held)),
-            ("stream", []) => Ok(self.new_list(vec![(negate(empty), held)], Vec::new())),
-            ("get" | "getAsInt" | "getAsLong" | "orElseThrow", supplier) => {
-                self.when(empty, |this| {
-                    if call.name != "orElseThrow" {
-                        this.flag(Concern::NullDereference, format!("`{}` is empty", call.receiver()), Vec::new());
-                    }
-                    let [supplier] = supplier else { return this.raise("NoSuchElementException") };
-                    let exception = this.apply(supplier, &[])?;
-                    this.throw(&exception)
-                })?;
-                Ok(held)
-            }
-            (name, [function, rest @ ..]) => self.either(empty, |this, is_empty| match (name, is_empty, rest) {
-                ("orElseGet" | "or", true, _) => this.apply(function, &[]),
-                ("orElseGet", false, _) => Ok(held.clone()),
-                ("or", false, _) => Ok(Value::optional(held.clone())),
-                ("ifPresentOrElse", true, [otherwise]) => this.apply(otherwise, &[]),
-                ("ifPresent" | "map" | "flatMap" | "filter", true, _) => Ok(Value::optional(Value::NULL)),
-                ("ifPresent" | "ifPresentOrElse", false, _) => this.apply(function, argument).map(|_| Value::NULL),
-                ("flatMap", false, _) => this.apply(function, argument),
-                ("map", false, _) => this.apply(function, argument).map(Value::optional),
-                ("filter", false, _) => {
-                    let refused = negate(&this.apply(function, argument)?.truth());
-                    Ok(Value::optional(held.clone().or_null(refused)))
-                }
-                _ => Err(call.unsupported()),
-            }),
-            _ => Err(call.unsupported()),
-        }
-    }
 
-    /// A number that grows with everything done whose order could matter.
-    fn effects(&self) -> usize {
-        self.changes + self.exits.len() + self.choices.len()
-    }
 }

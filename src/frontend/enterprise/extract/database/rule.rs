@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::Machine;
-use super::query::RowScope;
-use super::value::{Value, same_key};
+use crate::frontend::enterprise::extract::Machine;
+use super::term::RowScope;
+use crate::frontend::enterprise::extract::value::{Value, same_key};
 use crate::frontend::enterprise::config::lists;
 use crate::frontend::enterprise::draft::{Act, Concern, negate};
 use crate::frontend::enterprise::sql::{Reference, Rule, RuleKind, Timing};

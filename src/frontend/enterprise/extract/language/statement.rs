@@ -1,8 +1,8 @@
 //! Java's statements.
 
-use super::control::Leave;
-use super::value::{Kind, Value};
-use super::{Machine, unsupported};
+use crate::frontend::enterprise::extract::control::Leave;
+use crate::frontend::enterprise::extract::value::{Kind, Value};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{Act, Concern, Limit, Role, negate};
 use crate::frontend::enterprise::java::{Node, Type, simple};
 use crate::ir::Expr;

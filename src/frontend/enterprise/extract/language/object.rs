@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::call::Call;
-use super::value::{Kind, Object, Target, Value};
-use super::{Frame, Machine, unsupported};
+use crate::frontend::enterprise::extract::value::{Kind, Object, Target, Value};
+use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
 use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type};
 use crate::ir::Expr;
 use crate::source::Fallible;

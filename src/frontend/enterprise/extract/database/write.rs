@@ -1,98 +1,24 @@
-//! Reading, inserting, updating and deleting rows, as the database does it.
+//! INSERT, UPDATE and DELETE, as the database runs them.
 
 use itertools::Itertools;
-
-use super::query::RowScope;
-use super::value::{Data, Kind, Value, same_key};
-use super::{Machine, unsupported};
+use super::term::RowScope;
+use crate::frontend::enterprise::extract::value::{Data, Kind, Value, same_key};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
 use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
 use crate::ir::Expr;
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
+use super::reference::Obligation;
 
 /// A new value for a column, and the statement that set it.
 pub type Assignment<'a> = (usize, Value<'a>, Span);
 
-/// A foreign key that must have no row left which refers to these values, if the condition holds.
-type Obligation<'a> = (usize, Expr, Vec<Value<'a>>);
-
 impl<'a> Machine<'a, '_> {
-    /// Every key that a row of the table may have.
-    pub fn keys(&mut self, table: usize) -> Fallible<Vec<Vec<Expr>>> {
-        let counts = self.schema.tables[table]
-            .key
-            .iter()
-            .map(|&column| (column, self.app.members_of((table, column))))
-            .collect_vec();
-        if counts.iter().fold(1usize, |rows, (_, count)| rows.saturating_mul(*count)) > limits::TABLE_ROWS {
-            let message =
-                format!("`{}` could have more than {} rows", self.schema.tables[table].name, limits::TABLE_ROWS);
-            return Err(Diagnostic::error("too-large", message).at(self.site).help("give its key a smaller domain"));
-        }
-        self.spend()?;
-        let members = counts
-            .into_iter()
-            .map(|(column, count)| (0..count).map(|at| self.member((table, column), at)).collect_vec());
-        Ok(members.collect_vec().into_iter().multi_cartesian_product().collect())
-    }
-
-    fn member(&mut self, column: ColumnId, at: usize) -> Expr {
-        let made = || Expr::Local(self.draft.add_temp("key", false, Source::Member(column, at)));
-        self.members.entry((column, at)).or_insert_with(made).clone()
-    }
-
-    fn read(&mut self, slot: Slot, key: &[Expr], name: &str, boolean: bool) -> Expr {
-        let read = Expr::read(self.draft.slot(slot), key.to_vec());
-        self.name_as(name, boolean, read)
-    }
-
     fn write(&mut self, slot: Slot, key: &[Expr], value: Expr, blank: Expr) {
         let slot = self.draft.slot(slot);
         self.named.retain(|known, _| !matches!(known, Expr::Read(read, _) if *read == slot));
         self.emit(self.path.clone(), Act::Write { slot, key: key.to_vec(), value, blank });
-    }
-
-    pub fn present(&mut self, table: usize, key: &[Expr]) -> Expr {
-        self.read(Slot::Present(table), key, "found", true)
-    }
-
-    pub fn column(&mut self, id: ColumnId, key: &[Expr]) -> Value<'a> {
-        let column = self.schema.column(id);
-        let kind = match column.sort {
-            Sort::Bool => Kind::Bool,
-            Sort::Whole => Kind::Int,
-            Sort::Decimal => Kind::Decimal,
-            Sort::Other => Kind::Text,
-        };
-        if let Some(at) = self.schema.tables[id.0].key.iter().position(|&part| part == id.1) {
-            return Value::scalar(if kind == Kind::Bool { Kind::Int } else { kind }, key[at].clone());
-        }
-        let null = if column.not_null { Expr::FALSE } else { self.read(Slot::Null(id), key, "is_null", true) };
-        Value::scalar(kind, self.read(Slot::Value(id), key, &column.name, kind == Kind::Bool)).or_null(null)
-    }
-
-    pub fn row(&mut self, table: usize, key: &[Expr]) -> Vec<Value<'a>> {
-        (0..self.schema.tables[table].columns.len()).map(|column| self.column((table, column), key)).collect()
-    }
-
-    /// A value as a column stores it: an entity by its key, an enum in a numeric column by its position.
-    pub fn to_column(&mut self, value: &Value<'a>, id: ColumnId) -> Fallible<Value<'a>> {
-        let boolean = self.schema.column(id).sort == Sort::Bool && !self.schema.tables[id.0].key.contains(&id.1);
-        let data = match (value.kind(), self.schema.column(id).sort) {
-            (None, _) if value.targets().is_empty() => return Ok(Value::NULL),
-            (None, _) => {
-                let key = self.key_of(value)?.into_iter().exactly_one();
-                return key.map_err(|_| {
-                    unsupported(self.site, format_args!("this value of `{}`", self.schema.qualified(id)))
-                });
-            }
-            _ if boolean => Data::Scalar(Kind::Bool, value.truth()),
-            (Some(Kind::Bool), _) => Data::Scalar(Kind::Int, self.choose(&value.truth(), Expr::Int(1), Expr::Int(0))),
-            (Some(Kind::Enum(class)), Sort::Whole) => self.ordinal(value, class)?.data,
-            _ => value.data.clone(),
-        };
-        Ok(Value { null: value.null.clone(), data })
     }
 
     fn write_column(&mut self, id: ColumnId, key: &[Expr], value: &Value<'a>) {
@@ -104,10 +30,6 @@ impl<'a> Machine<'a, '_> {
             self.write(Slot::Null(id), key, null.clone(), Expr::FALSE);
         }
         self.write(Slot::Value(id), key, value.expr(), null);
-    }
-
-    pub fn labelled_row(&self, table: usize, row: &[Value<'a>], columns: &[usize]) -> Vec<(String, Value<'a>)> {
-        columns.iter().map(|&column| (self.schema.column((table, column)).name.clone(), row[column].clone())).collect()
     }
 
     fn note_statement(&mut self, verb: &str, table: usize, row: &[Value<'a>], columns: &[usize]) {
@@ -255,86 +177,5 @@ impl<'a> Machine<'a, '_> {
         }
         self.cascading.pop();
         Ok(())
-    }
-
-    fn references_to(&self, table: usize) -> Vec<(usize, &'a Rule, &'a Reference)> {
-        self.schema.foreign_keys().filter(|(_, rule, to)| to.table == table && rule.timing != Timing::Stated).collect()
-    }
-
-    /// What a foreign key does when the values that it refers to are deleted or replaced.
-    fn react(
-        &mut self,
-        (id, rule): (usize, &'a Rule),
-        reaction: Reaction,
-        old: &[Value<'a>],
-        new: Option<&[Value<'a>]>,
-        obligations: &mut Vec<Obligation<'a>>,
-    ) -> Fallible<()> {
-        if reaction == Reaction::Refuse {
-            obligations.extend((rule.timing == Timing::Statement).then(|| (id, self.path.clone(), old.to_vec())));
-            return Ok(());
-        }
-        let referring = self.referring(rule.table, &rule.columns, old)?;
-        // A chain of deletions cannot pass through a table more often than it has rows.
-        if self.cascading.iter().filter(|&&table| table == rule.table).count() >= referring.len() {
-            return Ok(());
-        }
-        for (refers, key) in referring {
-            self.when(&refers, |this| {
-                let mut assignments = Vec::new();
-                for (at, &column) in rule.columns.iter().enumerate() {
-                    let value = match (reaction, new) {
-                        (Reaction::Cascade, None) => return this.delete_row(rule.table, &key, obligations),
-                        (Reaction::Cascade, Some(new)) => new[at].clone(),
-                        (Reaction::SetDefault, _) => this.default_of((rule.table, column))?,
-                        _ => Value::NULL,
-                    };
-                    assignments.push((column, value, this.site));
-                }
-                this.nested(|this| this.update(rule.table, &key, assignments))
-            })?;
-        }
-        Ok(())
-    }
-
-    fn discharge(&mut self, obligations: Vec<Obligation<'a>>) -> Fallible<()> {
-        let mut breaches = Vec::new();
-        for (id, when, values) in obligations {
-            let broken = when.and(self.is_referred_to(id, &values)?);
-            let labels = self.schema.rules[id]
-                .columns
-                .iter()
-                .map(|&at| self.schema.column((self.schema.rules[id].table, at)).name.clone());
-            breaches.push((id, broken, labels.zip(values).collect(), self.site));
-        }
-        self.report(breaches)
-    }
-
-    fn is_referred_to(&mut self, rule: usize, values: &[Value<'a>]) -> Fallible<Expr> {
-        let rule = &self.schema.rules[rule];
-        let rows = self.referring(rule.table, &rule.columns, values)?;
-        Ok(self.compact(Expr::any(rows.into_iter().map(|row| row.0))))
-    }
-
-    /// SQL's equality of two lists of values, which no null satisfies.
-    fn match_all(&mut self, first: &[Value<'a>], second: &[Value<'a>]) -> Expr {
-        let set = first.iter().chain(second).map(|value| negate(&value.null));
-        let [first, second] = [first, second].map(|values| values.iter().map(Value::expr).collect_vec());
-        self.compact(Expr::all(set).and(same_key(&first, &second)))
-    }
-
-    /// Each possible row, with whether it exists and has these values in these columns.
-    pub fn referring(
-        &mut self,
-        table: usize,
-        columns: &[usize],
-        values: &[Value<'a>],
-    ) -> Fallible<Vec<(Expr, Vec<Expr>)>> {
-        let rows = self.keys(table)?.into_iter().map(|key| {
-            let own = columns.iter().map(|&column| self.column((table, column), &key)).collect_vec();
-            let matches = self.present(table, &key).and(self.match_all(&own, values));
-            (self.compact(matches), key)
-        });
-        Ok(rows.collect())
     }
 }

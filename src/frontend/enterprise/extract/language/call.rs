@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::control::Leave;
-use super::value::{Kind, Target, Value};
-use super::{Frame, Machine, unsupported};
+use crate::frontend::enterprise::extract::control::Leave;
+use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
+use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
 use crate::frontend::enterprise::draft::{Act, Limit};
 use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type, simple};
 use crate::ir::Expr;
@@ -91,26 +91,6 @@ impl<'a> Machine<'a, '_> {
         self.invoke(&receiver, call)
     }
 
-    /// Among overloads, the method whose parameters suit the arguments best.
-    pub fn select(&self, class: ClassId, call: Call<'a, '_>) -> Option<&'a Method<'a>> {
-        let misfits = |method: &&Method| -> usize {
-            let misfit = |(param, argument): (&crate::frontend::enterprise::java::Param, &Value)| {
-                let wanted = self.scalar_kind(param.ty.name, method.owner);
-                match (argument.kind(), argument.targets().first()) {
-                    (Some(Kind::Int), _) if wanted == Some(Kind::Decimal) => 1,
-                    (Some(kind), _) => 2 * usize::from(wanted != Some(kind)),
-                    (_, Some((_, Target::List(_)))) => 2 * usize::from(!param.ty.is_collection()),
-                    (_, Some((_, target))) if let Some(class) = self.class_of(target) => {
-                        2 * usize::from(!self.program.extends(class, param.ty.name))
-                    }
-                    _ => 2 * usize::from(param.ty.is_primitive()),
-                }
-            };
-            method.params.iter().zip(call.arguments).map(misfit).sum()
-        };
-        let candidates = self.program.methods(class, call.name, call.arguments.len());
-        candidates.into_iter().min_by_key(|method| (misfits(method), method.body.is_none()))
-    }
 
     pub fn invoke(&mut self, receiver: &Value<'a>, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         if receiver.kind().is_some() {
@@ -243,66 +223,7 @@ impl<'a> Machine<'a, '_> {
         Ok(result)
     }
 
-    /// Runs code that may lead back to itself without calling a method.
-    pub fn nested<T>(&mut self, run: impl FnOnce(&mut Self) -> Fallible<T>) -> Fallible<T> {
-        self.spend()?;
-        if self.depth == limits::NESTING {
-            return Err(unsupported(self.site, "recursion without a bound"));
-        }
-        self.depth += 1;
-        let result = run(self);
-        self.depth -= 1;
-        result
-    }
 
-    /// Calls a lambda or a method reference.
-    pub fn apply(&mut self, function: &Value<'a>, arguments: &[Value<'a>]) -> Fallible<Value<'a>> {
-        self.each_target(function, "the function", |this, target| {
-            let Target::Function(node, frame) = target else { return Err(unsupported(this.site, "this function")) };
-            let outer = std::mem::replace(&mut this.frame, Frame::clone(frame));
-            let result = this.nested(|this| match node.kind() {
-                "lambda_expression" => this.lambda(*node, arguments),
-                _ => this.reference(*node, arguments),
-            });
-            this.frame = outer;
-            result
-        })
-    }
 
-    fn lambda(&mut self, node: Node<'a>, arguments: &[Value<'a>]) -> Fallible<Value<'a>> {
-        let (params, body) = (node.part("parameters")?, node.part("body")?);
-        let params = if params.kind() == "identifier" { vec![params] } else { params.children() };
-        for (param, argument) in params.into_iter().zip(arguments) {
-            self.declare(param.field("name").unwrap_or(param).text(), &Type::default(), Some(argument.clone()))?;
-        }
-        if body.kind() != "block" {
-            return self.evaluate(body);
-        }
-        let mark = self.mark();
-        self.execute(body)?;
-        Ok(self.rejoin(&mark, |leave| leave == Leave::Return))
-    }
 
-    fn reference(&mut self, node: Node<'a>, arguments: &[Value<'a>]) -> Fallible<Value<'a>> {
-        let (owner, name) = (node.first()?, node.text().rsplit("::").next().unwrap_or("").trim());
-        let call = Call { name, arguments, node };
-        if name == "new" {
-            return self.construct(Type::of(owner).name, call);
-        }
-        if self.is_logger(owner) {
-            return Ok(self.opaque_at(node));
-        }
-        let receiver = self.evaluate(owner)?;
-        let is_static = match receiver.targets() {
-            [(_, Target::Class(_, Some(class)))] => self.select(*class, call).is_some_and(|method| method.is_static),
-            [(_, Target::Class(class, None))] => {
-                matches!(*class, "Objects" | "Math") || matches!(name, "sum" | "valueOf")
-            }
-            _ => true,
-        };
-        match arguments.split_first() {
-            Some((first, rest)) if !is_static => self.invoke(first, Call { arguments: rest, ..call }),
-            _ => self.invoke(&receiver, call),
-        }
-    }
 }

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::expression::joins_text;
-use super::value::{CellId, Kind, Target, Value};
-use super::{Frame, Machine, unsupported};
+use super::operator::joins_text;
+use crate::frontend::enterprise::extract::value::{CellId, Kind, Target, Value};
+use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
 use crate::frontend::enterprise::java::{ClassId, Field, Node};
 use crate::frontend::enterprise::mapping::Mapping;
 use crate::ir::Expr;

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::control::{Leave, Mark};
-use super::value::{Target, Value};
-use super::{Machine, unsupported};
+use crate::frontend::enterprise::extract::control::{Leave, Mark};
+use crate::frontend::enterprise::extract::value::{Target, Value};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{Act, negate};
 use crate::frontend::enterprise::java::{Annotations, Node, Type};
 use crate::ir::Expr;

@@ -1,0 +1,82 @@
+//! The values that a group gets from how it is used, where the user has not said.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use toml::Spanned;
+use super::flows::{Flows, Use};
+use super::slice::Live;
+use crate::frontend::enterprise::config::{Amount, Domain, Settings, lists};
+use crate::frontend::enterprise::draft::{Draft, Slot, Source, Values};
+use crate::frontend::enterprise::sql::{ColumnId, Schema};
+use crate::ir::{LocalId, Range};
+use crate::limits;
+use crate::source::{Diagnostic, Fallible, Span};
+use super::domains::Extent;
+
+/// How many ids a group has unless the user says otherwise.
+const IDS: i64 = 2;
+
+/// In a wider range than this, arguments take only the values next to the code's constants.
+const DENSE: i64 = 12;
+
+/// All that decides the values of a group.
+pub struct Shape<'a> {
+    pub uses: &'a [(Use, Option<Span>)],
+    /// The environment may pass any value.
+    pub is_open: bool,
+    pub is_key: bool,
+    pub bottom: Option<i64>,
+    pub top: Option<i64>,
+}
+
+impl Shape<'_> {
+    pub fn names(&self, draft: &Draft) -> Extent {
+        let texts = self
+            .uses
+            .iter()
+            .filter_map(|used| if let Use::Text { id, stored } = used.0 { Some((id, stored)) } else { None });
+        let named = texts.clone().map(|text| text.0).unique().map(|id| (id, draft.text(id).to_owned())).collect_vec();
+        let others = match (self.is_open, texts.clone().any(|text| text.1)) {
+            (false, _) if !named.is_empty() => 0,
+            (true, true) => 1,
+            (false, _) if !self.is_key => 1,
+            _ => IDS,
+        };
+        Extent::Names(named, self.top.filter(|_| others > 0).unwrap_or(others))
+    }
+
+    pub fn numbers(&self, listed: Option<Vec<i64>>) -> Extent {
+        let constants = |wanted: bool| {
+            self.uses.iter().filter_map(move |used| match used.0 {
+                Use::Number { value, stored } if stored == wanted => Some(value),
+                _ => None,
+            })
+        };
+        // A test is best met by the values on both of its sides.
+        let probes = constants(false)
+            .flat_map(|value| [value - 1, value, value + 1])
+            .chain(0..=2)
+            .sorted()
+            .dedup()
+            .collect_vec();
+        let computes = self.uses.iter().any(|used| used.0 == Use::Arithmetic);
+        let mut needed = constants(true).chain(listed.iter().flatten().copied()).collect_vec();
+        match (self.is_key, self.is_open) {
+            (true, _) => needed.extend(constants(false).filter(|&value| value > 0).chain([1, IDS])),
+            (_, true) if listed.is_none() => needed.extend(&probes),
+            _ if computes => needed.extend(constants(false).chain([0, 3])),
+            _ => {}
+        }
+        let (least, most) = needed.into_iter().minmax().into_option().unwrap_or((0, 0));
+        let range = Range { low: self.bottom.unwrap_or(least), high: self.top.unwrap_or(most) };
+        let all = (range.low..=range.high).take(limits::DOMAIN_VALUES as usize);
+        let arguments = match listed {
+            _ if !self.is_open => Vec::new(),
+            Some(listed) if !listed.is_empty() => listed.into_iter().sorted().dedup().collect(),
+            _ if self.is_key || self.top.is_some() || range.high - range.low <= DENSE => all.collect(),
+            _ => probes,
+        };
+        Extent::Numbers(range, arguments)
+    }
+}

@@ -1,0 +1,241 @@
+//! From the flows of a draft and the configuration to named groups with their sizes.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+use toml::Spanned;
+use super::flows::{Flows, Use};
+use super::slice::Live;
+use crate::frontend::enterprise::config::{Amount, Domain, Settings, lists};
+use crate::frontend::enterprise::draft::{Draft, Slot, Source, Values};
+use crate::frontend::enterprise::sql::{ColumnId, Schema};
+use crate::ir::{LocalId, Range};
+use crate::limits;
+use crate::source::{Diagnostic, Fallible, Span};
+use super::domains::{Domains, Extent, Group};
+use super::shape::Shape;
+
+/// What is known of a group before it has values.
+#[derive(Default)]
+struct Cluster<'a> {
+    columns: Vec<ColumnId>,
+    inputs: Vec<(String, LocalId)>,
+    uses: Vec<(Use, Option<Span>)>,
+    stated: Option<(&'a Spanned<String>, &'a Domain)>,
+}
+
+pub struct Sizer<'a> {
+    pub draft: &'a Draft,
+    pub schema: &'a Schema,
+    pub settings: &'a Settings,
+    /// The values of `[enterprise.parameters]`.
+    pub parameters: &'a IndexMap<String, i64>,
+    /// From `--set` and `[set]`.
+    pub overrides: &'a IndexMap<String, (i64, Span)>,
+}
+
+impl<'a> Sizer<'a> {
+    /// `live` has what the user's properties mention.
+    pub fn domains(&self, mut live: Live) -> Fallible<Domains> {
+        let (draft, schema) = (self.draft, self.schema);
+        let mut flows = Flows::of(draft, schema);
+        let mut clusters = self.clusters(&mut flows)?;
+        for cluster in clusters.values().filter(|cluster| self.is_sized(cluster)) {
+            let stored = cluster.columns.iter().filter(|column| !self.is_key(**column));
+            stored.for_each(|&column| live.keep(Slot::Value(column)));
+        }
+        live.close(draft);
+        for &(node, what, place) in &flows.uses {
+            if place.map_or_else(|input| live.temps.contains(&input), |step| live.needs(draft, step)) {
+                clusters.entry(flows.root(node)).or_default().uses.push((what, place.ok().map(|step| step.span)));
+            }
+        }
+        let mut domains = Domains { live, ..Domains::default() };
+        for cluster in clusters.values() {
+            domains.groups.push(self.group(cluster, &domains.live)?);
+            domains.of_column.extend(cluster.columns.iter().map(|&column| (column, domains.groups.len() - 1)));
+        }
+        let temps = (0..draft.temps.len()).filter(|&temp| !draft.temps[temp].boolean);
+        domains.of_temp =
+            temps.filter_map(|temp| Some((LocalId(temp as u32), clusters.get_index_of(&flows.root(temp))?))).collect();
+        Ok(domains)
+    }
+
+    fn is_key(&self, column: ColumnId) -> bool {
+        self.schema.tables[column.0].key.contains(&column.1)
+    }
+
+    fn inputs(&self) -> impl Iterator<Item = (String, LocalId)> + use<'a> {
+        let draft = self.draft;
+        let all = draft.transactions.iter().flat_map(|it| it.inputs.iter().map(move |&input| (&it.name, input)));
+        all.filter(|it| !draft.temp(it.1).boolean)
+            .map(|(name, input)| (format!("{name}.{}", draft.temp(input).name), input))
+    }
+
+    fn clusters(&self, flows: &mut Flows) -> Fallible<IndexMap<usize, Cluster<'a>>> {
+        let mut stated = Vec::new();
+        for (name, domain) in &self.settings.domains {
+            let nodes =
+                domain.of.iter().map(|member| self.node(member, flows)).flatten_ok().collect::<Fallible<Vec<_>>>()?;
+            nodes.iter().tuple_windows().for_each(|(&first, &second)| flows.join(first, second));
+            stated.extend(nodes.first().map(|&node| (node, name, domain)));
+        }
+        let mut clusters: IndexMap<usize, Cluster> = IndexMap::new();
+        for column in
+            self.schema.column_ids().filter(|&column| self.is_key(column) || !self.schema.column(column).is_boolean())
+        {
+            clusters.entry(flows.root(flows.column(column))).or_default().columns.push(column);
+        }
+        for (name, input) in self.inputs() {
+            clusters.entry(flows.root(input.index())).or_default().inputs.push((name, input));
+        }
+        for (node, name, domain) in stated {
+            if let Some((first, _)) = clusters.entry(flows.root(node)).or_default().stated.replace((name, domain)) {
+                let message = format!("`{name}` and `{first}` are one domain, because the code mixes their values");
+                let problem = Diagnostic::error("config", message).at(self.settings.span(name));
+                return Err(problem.related(self.settings.span(first), "the other").help("describe it once"));
+            }
+        }
+        Ok(clusters)
+    }
+
+    /// Nothing for an argument of a transaction that is switched off.
+    fn node(&self, member: &Spanned<String>, flows: &Flows) -> Fallible<Option<usize>> {
+        let (owner, name) = member.get_ref().split_once('.').unwrap_or(("", ""));
+        let column = self.schema.table(owner).and_then(|table| Some((table, self.schema.tables[table].column(name)?)));
+        let input = || self.inputs().find(|input| input.0 == *member.get_ref()).map(|input| input.1.index());
+        let found = column.map(|column| flows.column(column)).or_else(input);
+        if found.is_some() || lists(&self.settings.off, owner) || self.overrides.get(owner).is_some_and(|it| it.0 == 0)
+        {
+            return Ok(found);
+        }
+        let known =
+            self.schema.column_ids().map(|column| self.schema.qualified(column)).chain(self.inputs().map(|it| it.0));
+        Err(Diagnostic::unknown("column or argument", member.get_ref(), known).at(self.settings.span(member)))
+    }
+
+    /// The user's name for it, or that of the key to which the rest refers.
+    fn name(&self, cluster: &Cluster) -> String {
+        let rank = |&&column: &&ColumnId| {
+            let refers = self
+                .schema
+                .foreign_keys()
+                .any(|(_, rule, _)| rule.table == column.0 && rule.columns.contains(&column.1));
+            (refers, !self.is_key(column))
+        };
+        let first = cluster.columns.iter().min_by_key(rank).map(|&column| self.schema.qualified(column));
+        let implied = first.or_else(|| cluster.inputs.first().map(|input| input.0.clone())).unwrap_or_default();
+        cluster.stated.map_or_else(|| super::identifier(&implied), |(name, _)| name.get_ref().clone())
+    }
+
+    fn is_sized(&self, cluster: &Cluster) -> bool {
+        cluster.stated.is_some_and(|(_, domain)| domain.size.is_some() || domain.range.is_some())
+            || self.overrides.contains_key(&self.name(cluster))
+    }
+
+    /// A number, with the parameter that gives it and its place.
+    fn amount(&self, amount: &Spanned<Amount>) -> Fallible<(i64, Option<String>, Span)> {
+        let span = self.settings.span(amount);
+        match amount.get_ref() {
+            Amount::Number(value) => Ok(((*value).into(), None, span)),
+            Amount::Parameter(name) => {
+                let value = self
+                    .parameters
+                    .get(name)
+                    .ok_or_else(|| Diagnostic::unknown("parameter", name, self.parameters.keys()).at(span))?;
+                Ok((*value, Some(name.clone()), self.overrides.get(name).map_or(span, |setting| setting.1)))
+            }
+        }
+    }
+
+    fn group(&self, cluster: &Cluster, live: &Live) -> Fallible<Group> {
+        let name = self.name(cluster);
+        let domain = cluster.stated.map(|stated| stated.1);
+        let range = domain.and_then(|domain| domain.range.as_ref());
+        let stated = range.map(|range| &range[1]).or(domain.and_then(|domain| domain.size.as_ref()));
+        let top = self
+            .overrides
+            .get(&name)
+            .map(|&(value, span)| Ok((value, None, span)))
+            .or(stated.map(|it| self.amount(it)))
+            .transpose()?;
+        let bottom = range.map(|range| self.amount(&range[0])).transpose()?.map(|bottom| bottom.0);
+        let matters = |&&column: &&ColumnId| {
+            live.has(if self.is_key(column) { Slot::Present(column.0) } else { Slot::Value(column) })
+        };
+        let columns = cluster.columns.iter().filter(matters).copied().collect_vec();
+        let inputs = cluster.inputs.iter().filter(|input| live.temps.contains(&input.1)).collect_vec();
+        let is_open = inputs.iter().any(|input| matches!(self.draft.temp(input.1).source, Source::Input(Values::Any)));
+        let keys = columns.iter().filter(|&&column| self.is_key(column)).map(|column| column.0).collect_vec();
+        let numeric = cluster.uses.iter().find(|used| !matches!(used.0, Use::Text { .. }));
+        let shape = Shape {
+            uses: &cluster.uses,
+            is_open,
+            is_key: !keys.is_empty(),
+            bottom,
+            top: top.as_ref().map(|top| top.0),
+        };
+        let listed = domain
+            .and_then(|domain| domain.arguments.as_ref())
+            .map(|list| list.iter().map(|&it| it.into()).collect_vec());
+        let values = match (numeric, cluster.uses.iter().find(|used| matches!(used.0, Use::Text { .. }))) {
+            (Some(number), Some(text)) => return Err(mixed(&name, number.1.or(text.1))),
+            (None, None) if range.is_some() || listed.is_some() => shape.numbers(listed),
+            (None, _) => shape.names(self.draft),
+            (Some(_), None) => shape.numbers(listed),
+        };
+        let ordered = self.draft.ordered.iter().find(|(table, _)| keys.contains(table));
+        let asymmetry = match &values {
+            Extent::Numbers(..) => Some("they are numbers".into()),
+            Extent::Names(named, _) if !named.is_empty() => Some("the code names them".into()),
+            Extent::Names(..) => {
+                ordered.map(|(table, reason)| format!("in {}, {reason}", self.schema.tables[*table].name))
+            }
+        };
+        let size = match &values {
+            Extent::Names(_, others) => *others,
+            Extent::Numbers(range, _) => range.high,
+        };
+        let setting = (top.as_ref().and_then(|top| top.1.clone()).unwrap_or_else(|| name.clone()), size);
+        let members = columns
+            .iter()
+            .map(|&column| self.schema.qualified(column))
+            .chain(inputs.iter().map(|it| it.0.clone()))
+            .collect();
+        let group = Group { name, members, values, asymmetry, clip: domain.is_some_and(|domain| domain.clip), setting };
+        let place = top.map(|top| top.2).or(cluster.stated.map(|stated| self.settings.span(stated.0)));
+        verify(&group, is_open || shape.is_key)
+            .map_err(|problem| problem.at(place.unwrap_or(Span::start_of(self.settings.file))))?;
+        Ok(group)
+    }
+}
+
+fn verify(group: &Group, is_listed: bool) -> Fallible<()> {
+    let (range, name) = (group.range(), &group.name);
+    let count = match &group.values {
+        Extent::Names(_, others) if *others < 0 => 0,
+        Extent::Numbers(_, arguments) if arguments.iter().any(|&value| !range.contains(value)) => {
+            return Err(Diagnostic::error("config", format!("an argument of `{name}` is outside its range")));
+        }
+        _ => range.high.saturating_sub(range.low).saturating_add(1),
+    };
+    let most = if is_listed || !group.is_numeric() { limits::DOMAIN_VALUES } else { Range::MACHINE.high };
+    match count {
+        _ if group.members.is_empty() => Ok(()),
+        ..1 => {
+            Err(Diagnostic::error("setting", format!("the domain `{name}` has no values")).help("give it at least one"))
+        }
+        _ if count > most => {
+            Err(Diagnostic::error("too-large", format!("the domain `{name}` has more than {most} values"))
+                .help("give it a smaller `size` or `range` under [enterprise.domains]"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn mixed(name: &str, span: Option<Span>) -> Diagnostic {
+    let message = format!("the values of `{name}` are strings, but here they are ordered or taken as numbers");
+    let problem = Diagnostic::error("unsupported", message)
+        .help("move this into a component with a hand-written model (`models`)");
+    Diagnostic { span, ..problem }
+}
