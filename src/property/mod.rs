@@ -12,7 +12,7 @@ mod value;
 #[cfg(test)]
 mod tests;
 
-pub use parse::{parse_declaration, parse_file, parse_formula};
+pub use parse::{parse_declaration, parse_file, parse_formula, parse_formula_in};
 pub use syntax::*;
 pub use temporal::{declare, formula};
 pub use value::{Bindings, Member, Scope, Sort, Value, condition, constant, typed, value};

@@ -47,7 +47,12 @@ pub fn parse_declaration(excerpt: Excerpt, file_text: &Arc<str>) -> Fallible<Dec
 
 /// A formula that is the whole text of its file.
 pub fn parse_formula(file: FileId, text: &Arc<str>) -> Fallible<Term> {
-    let builder = Builder { excerpt: Excerpt::whole(file, text), file_text: text };
+    parse_formula_in(Excerpt::whole(file, text), text)
+}
+
+/// A formula that is a stretch of a model's file.
+pub fn parse_formula_in(excerpt: Excerpt, file_text: &Arc<str>) -> Fallible<Term> {
+    let builder = Builder { excerpt, file_text };
     builder.chain(builder.only(builder.parse(Rule::lone_formula)?)?)
 }
 
