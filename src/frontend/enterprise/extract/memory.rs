@@ -1,13 +1,13 @@
 //! Temporaries, and variables that remember under which path each value was assigned.
 
-use std::rc::Rc;
-use itertools::Itertools;
-use super::{Frame, Machine};
-use crate::frontend::enterprise::draft::{Act, BLANK, Source, Step, TEXT, negate, size};
-use crate::frontend::enterprise::java::{ClassId, Node};
-use crate::ir::{Expr, Op};
-use crate::source::Span;
+use super::Machine;
 use super::value::{CellId, Data, Items, Kind, List, Target, Value};
+use crate::frontend::enterprise::draft::{Act, BLANK, Source, Step, TEXT, negate, size};
+use crate::frontend::enterprise::java::Node;
+use crate::ir::Expr;
+use crate::source::Span;
+use itertools::Itertools;
+use std::rc::Rc;
 
 /// Larger expressions get a name, so that using one twice does not double it.
 const SMALL: usize = 12;

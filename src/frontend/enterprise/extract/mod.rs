@@ -20,8 +20,8 @@ pub use language::expression::is_scalar;
 
 use self::control::Exit;
 use self::language::exception::Handler;
-use self::persistence::session::Session;
 use self::memory::Cell;
+use self::persistence::session::Session;
 use self::value::{CellId, List, Object, Value};
 use super::config::Settings;
 use super::draft::{Draft, Step};

@@ -2,14 +2,10 @@
 
 use std::rc::Rc;
 
-use itertools::Itertools;
-
-use super::{Frame, Machine};
-use crate::frontend::enterprise::draft::{Act, BLANK, Source, Step, TEXT, negate, size};
+use super::Frame;
+use crate::frontend::enterprise::draft::{BLANK, negate};
 use crate::frontend::enterprise::java::{ClassId, Node};
 use crate::ir::{Expr, Op};
-use crate::source::Span;
-
 
 #[derive(Clone)]
 pub struct Value<'a> {
@@ -60,7 +56,6 @@ pub enum Target<'a> {
 pub type CellId = usize;
 /// Values, each with the condition under which it counts.
 pub type Items<'a> = Vec<(Expr, Value<'a>)>;
-
 
 pub struct Object<'a> {
     pub class: ClassId,
@@ -144,8 +139,6 @@ impl<'a> Value<'a> {
         negate(&self.null).and(self.truth())
     }
 }
-
-
 
 pub fn same_key(first: &[Expr], second: &[Expr]) -> Expr {
     Expr::all(first.iter().zip(second).map(|(a, b)| equal(a.clone(), b.clone())))

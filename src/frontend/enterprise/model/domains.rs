@@ -1,19 +1,11 @@
 //! The values that each group of columns and arguments ranges over.
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
-use toml::Spanned;
 
-use super::flows::{Flows, Use};
 use super::slice::Live;
-use crate::frontend::enterprise::config::{Amount, Domain, Settings, lists};
-use crate::frontend::enterprise::draft::{Draft, Slot, Source, Values};
-use crate::frontend::enterprise::sql::{ColumnId, Schema};
+use crate::frontend::enterprise::sql::ColumnId;
 use crate::ir::{LocalId, Range};
-use crate::limits;
-use crate::source::{Diagnostic, Fallible, Span};
-
 
 #[derive(Default)]
 pub struct Group {
@@ -88,10 +80,3 @@ pub struct Domains {
     pub of_temp: FxHashMap<LocalId, usize>,
     pub live: Live,
 }
-
-
-
-
-
-
-

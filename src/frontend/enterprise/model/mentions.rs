@@ -1,18 +1,12 @@
 //! What the user's properties need of the model, which must be known before it is built.
 
-use indexmap::IndexMap;
-use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
 use super::slice::Live;
-use super::{Model, identifier};
 use crate::frontend::enterprise::draft::{Draft, Slot};
 use crate::frontend::enterprise::sql::Schema;
-use crate::ir::{ActionId, BOOL, Expr, System, Trigger, TypeId};
-use crate::property::{
-    Bindings, Declaration, Domain, Infix, Member, Name, Prefix, Scope, Sort, Term, TermKind, Value, condition, value,
-};
+use crate::property::{Declaration, Domain, Infix, Prefix, Term, TermKind};
 use crate::source::{Diagnostic, Fallible};
-
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
 
 /// The words of the user's properties. What they name must not be dropped from the model.
 #[derive(Default)]

@@ -4,18 +4,11 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::slice::Live;
 use super::{Model, identifier};
-use crate::frontend::enterprise::draft::{Draft, Slot};
-use crate::frontend::enterprise::sql::Schema;
+use crate::frontend::enterprise::draft::Slot;
 use crate::ir::{ActionId, BOOL, Expr, System, Trigger, TypeId};
-use crate::property::{
-    Bindings, Declaration, Domain, Infix, Member, Name, Prefix, Scope, Sort, Term, TermKind, Value, condition, value,
-};
+use crate::property::{Bindings, Infix, Member, Name, Prefix, Scope, Sort, Term, TermKind, Value, condition, value};
 use crate::source::{Diagnostic, Fallible};
-
-
-
 
 pub struct Tables<'a> {
     pub system: &'a mut System,

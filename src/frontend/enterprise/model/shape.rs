@@ -1,18 +1,12 @@
 //! The values that a group gets from how it is used, where the user has not said.
 
-use indexmap::IndexMap;
-use itertools::Itertools;
-use rustc_hash::FxHashMap;
-use toml::Spanned;
-use super::flows::{Flows, Use};
-use super::slice::Live;
-use crate::frontend::enterprise::config::{Amount, Domain, Settings, lists};
-use crate::frontend::enterprise::draft::{Draft, Slot, Source, Values};
-use crate::frontend::enterprise::sql::{ColumnId, Schema};
-use crate::ir::{LocalId, Range};
-use crate::limits;
-use crate::source::{Diagnostic, Fallible, Span};
 use super::domains::Extent;
+use super::flows::Use;
+use crate::frontend::enterprise::draft::Draft;
+use crate::ir::Range;
+use crate::limits;
+use crate::source::Span;
+use itertools::Itertools;
 
 /// How many ids a group has unless the user says otherwise.
 const IDS: i64 = 2;

@@ -1,10 +1,8 @@
 //! From the flows of a draft and the configuration to named groups with their sizes.
 
-use indexmap::IndexMap;
-use itertools::Itertools;
-use rustc_hash::FxHashMap;
-use toml::Spanned;
+use super::domains::{Domains, Extent, Group};
 use super::flows::{Flows, Use};
+use super::shape::Shape;
 use super::slice::Live;
 use crate::frontend::enterprise::config::{Amount, Domain, Settings, lists};
 use crate::frontend::enterprise::draft::{Draft, Slot, Source, Values};
@@ -12,8 +10,9 @@ use crate::frontend::enterprise::sql::{ColumnId, Schema};
 use crate::ir::{LocalId, Range};
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
-use super::domains::{Domains, Extent, Group};
-use super::shape::Shape;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use toml::Spanned;
 
 /// What is known of a group before it has values.
 #[derive(Default)]

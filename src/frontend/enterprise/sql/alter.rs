@@ -1,15 +1,10 @@
 //! `ALTER TABLE`, by which dumps add their keys and migrations change their tables.
 
-use indexmap::IndexMap;
-use itertools::Itertools;
-use rustc_hash::FxHashSet;
-use super::definition::{Constraint, Definition, Demand, Types, enumeration, set_default};
-use super::resolve::resolve;
-use super::split::{routine, statements};
-use super::token::{Cursor, Kind, Token, group, spell};
-use super::{Column, Schema, Sort, Term, Timing};
-use crate::source::{Diagnostic, Fallible, FileId, Span};
 use super::SchemaReader;
+use super::definition::{Definition, Demand, set_default};
+use super::token::Cursor;
+use crate::source::{Diagnostic, Fallible};
+use itertools::Itertools;
 
 /// Words that start a clause of `ALTER TABLE`.
 const CLAUSES: &[&str] = &["ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME"];

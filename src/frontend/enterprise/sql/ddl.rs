@@ -4,13 +4,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::definition::{Constraint, Definition, Demand, Types, enumeration, set_default};
+use super::definition::{Constraint, Definition, Demand, Types, enumeration};
 use super::resolve::resolve;
 use super::split::{routine, statements};
 use super::token::{Cursor, Kind, Token, group, spell};
 use super::{Column, Schema, Sort, Term, Timing};
 use crate::source::{Diagnostic, Fallible, FileId, Span};
-
 
 #[derive(Default)]
 pub struct SchemaReader {
@@ -191,11 +190,7 @@ impl SchemaReader {
         table.constraints.push(Constraint { name, ..Constraint::new(rest.whole(), columns, Demand::Unique(among)) });
         Ok(())
     }
-
-
-
 }
-
 
 fn holds_definition(token: &Token) -> bool {
     let text = || spell(std::slice::from_ref(token)).to_lowercase();

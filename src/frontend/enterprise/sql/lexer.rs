@@ -3,7 +3,6 @@
 use super::token::{Kind, Token};
 use crate::source::{Diagnostic, Fallible, FileId, Span};
 
-
 const OPERATORS: &[&str] = &["<=", ">=", "<>", "!=", "::", "||", "==", ":="];
 
 pub enum Piece {

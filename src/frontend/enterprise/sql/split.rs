@@ -1,11 +1,10 @@
 //! Cuts a script into statements, however its database ends them.
 
 use super::lexer::{Piece, is_mysql, pieces};
-use super::token::{Kind, Token};
-use crate::source::{Diagnostic, Fallible, FileId, Span};
+use super::token::Token;
+use crate::source::{Fallible, FileId, Span};
 
 const ROUTINES: &[&str] = &["TRIGGER", "PROCEDURE", "PROC", "FUNCTION", "PACKAGE", "EVENT", "BODY", "RULE"];
-
 
 /// The statements of a script, each as its tokens. All get the place `within` if the script is part of another text.
 pub fn statements(file: FileId, text: &str, within: Option<Span>) -> Fallible<Vec<Vec<Token>>> {
@@ -71,8 +70,3 @@ impl Splitter {
         self.current.push(token);
     }
 }
-
-
-
-
-

@@ -1,17 +1,14 @@
 //! Running a query on one table.
 
-use itertools::Itertools;
 use super::term::RowScope;
+use itertools::Itertools;
 
-use crate::frontend::enterprise::extract::value::{Items, Kind, Value, equal};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::simple;
-use crate::frontend::enterprise::mapping::Entity;
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::value::{Items, Value};
 use crate::frontend::enterprise::sql::{Aggregate, Query, Term, Verb};
 use crate::ir::{Expr, Op};
 use crate::source::{Diagnostic, Fallible};
-
 
 /// What a query gives.
 pub enum Answer<'a> {
@@ -20,15 +17,7 @@ pub enum Answer<'a> {
     Value(Value<'a>),
 }
 
-
 impl<'a> Machine<'a, '_> {
-
-
-
-
-
-
-
     /// The one key that a filter admits, if it equates every key column with an argument.
     fn pinned_key(&mut self, filter: &Term, scope: &RowScope<'a, '_>) -> Fallible<Option<Vec<Expr>>> {
         let mut key = Vec::new();

@@ -1,26 +1,23 @@
 //! Foreign keys: which rows refer to which, and what follows when a row that is referred to goes.
 
-use itertools::Itertools;
-use super::term::RowScope;
-use crate::frontend::enterprise::extract::value::{Data, Kind, Value, same_key};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
-use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
+use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::value::{Value, same_key};
+use crate::frontend::enterprise::sql::{Reaction, Reference, Rule, Timing};
 use crate::ir::Expr;
-use crate::limits;
-use crate::source::{Diagnostic, Fallible, Span};
-
+use crate::source::Fallible;
+use itertools::Itertools;
 
 /// A foreign key that must have no row left which refers to these values, if the condition holds.
 pub type Obligation<'a> = (usize, Expr, Vec<Value<'a>>);
 
 impl<'a> Machine<'a, '_> {
-    fn references_to(&self, table: usize) -> Vec<(usize, &'a Rule, &'a Reference)> {
+    pub fn references_to(&self, table: usize) -> Vec<(usize, &'a Rule, &'a Reference)> {
         self.schema.foreign_keys().filter(|(_, rule, to)| to.table == table && rule.timing != Timing::Stated).collect()
     }
 
     /// What a foreign key does when the values that it refers to are deleted or replaced.
-    fn react(
+    pub fn react(
         &mut self,
         (id, rule): (usize, &'a Rule),
         reaction: Reaction,
@@ -55,7 +52,7 @@ impl<'a> Machine<'a, '_> {
         Ok(())
     }
 
-    fn discharge(&mut self, obligations: Vec<Obligation<'a>>) -> Fallible<()> {
+    pub fn discharge(&mut self, obligations: Vec<Obligation<'a>>) -> Fallible<()> {
         let mut breaches = Vec::new();
         for (id, when, values) in obligations {
             let broken = when.and(self.is_referred_to(id, &values)?);
@@ -68,14 +65,14 @@ impl<'a> Machine<'a, '_> {
         self.report(breaches)
     }
 
-    fn is_referred_to(&mut self, rule: usize, values: &[Value<'a>]) -> Fallible<Expr> {
+    pub fn is_referred_to(&mut self, rule: usize, values: &[Value<'a>]) -> Fallible<Expr> {
         let rule = &self.schema.rules[rule];
         let rows = self.referring(rule.table, &rule.columns, values)?;
         Ok(self.compact(Expr::any(rows.into_iter().map(|row| row.0))))
     }
 
     /// SQL's equality of two lists of values, which no null satisfies.
-    fn match_all(&mut self, first: &[Value<'a>], second: &[Value<'a>]) -> Expr {
+    pub fn match_all(&mut self, first: &[Value<'a>], second: &[Value<'a>]) -> Expr {
         let set = first.iter().chain(second).map(|value| negate(&value.null));
         let [first, second] = [first, second].map(|values| values.iter().map(Value::expr).collect_vec());
         self.compact(Expr::all(set).and(same_key(&first, &second)))

@@ -2,16 +2,13 @@
 
 use itertools::Itertools;
 
-use super::term::RowScope;
-use crate::frontend::enterprise::extract::value::{Data, Kind, Value, same_key};
+use crate::frontend::enterprise::draft::{Slot, Source};
+use crate::frontend::enterprise::extract::value::{Data, Kind, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
-use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
+use crate::frontend::enterprise::sql::{ColumnId, Sort};
 use crate::ir::Expr;
 use crate::limits;
-use crate::source::{Diagnostic, Fallible, Span};
-
-
+use crate::source::{Diagnostic, Fallible};
 
 impl<'a> Machine<'a, '_> {
     /// Every key that a row of the table may have.
@@ -42,7 +39,6 @@ impl<'a> Machine<'a, '_> {
         let read = Expr::read(self.draft.slot(slot), key.to_vec());
         self.name_as(name, boolean, read)
     }
-
 
     pub fn present(&mut self, table: usize, key: &[Expr]) -> Expr {
         self.read(Slot::Present(table), key, "found", true)
@@ -86,22 +82,7 @@ impl<'a> Machine<'a, '_> {
         Ok(Value { null: value.null.clone(), data })
     }
 
-
     pub fn labelled_row(&self, table: usize, row: &[Value<'a>], columns: &[usize]) -> Vec<(String, Value<'a>)> {
         columns.iter().map(|&column| (self.schema.column((table, column)).name.clone(), row[column].clone())).collect()
     }
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 }

@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::extract::Machine;
 use super::term::RowScope;
-use crate::frontend::enterprise::extract::value::{Value, same_key};
 use crate::frontend::enterprise::config::lists;
 use crate::frontend::enterprise::draft::{Act, Concern, negate};
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::value::{Value, same_key};
 use crate::frontend::enterprise::sql::{Reference, Rule, RuleKind, Timing};
 use crate::ir::Expr;
 use crate::source::{Fallible, Span};

@@ -1,15 +1,14 @@
 //! SQL expressions, in SQL's logic of three values.
 
-use itertools::Itertools;
-use crate::frontend::enterprise::extract::value::{Items, Kind, Value, equal};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::value::{Kind, Value, equal};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::java::simple;
 use crate::frontend::enterprise::mapping::Entity;
-use crate::frontend::enterprise::sql::{Aggregate, Query, Term, Verb};
+use crate::frontend::enterprise::sql::Term;
 use crate::ir::{Expr, Op};
 use crate::source::{Diagnostic, Fallible};
-
+use itertools::Itertools;
 
 /// What the names in a term mean.
 #[derive(Clone, Copy)]
@@ -97,7 +96,7 @@ impl<'a> Machine<'a, '_> {
         }
     }
 
-    fn sql_operator(&mut self, op: Op, left: &Value<'a>, right: &Value<'a>) -> Value<'a> {
+    pub fn sql_operator(&mut self, op: Op, left: &Value<'a>, right: &Value<'a>) -> Value<'a> {
         let boolean = [left.kind(), right.kind()].contains(&Some(Kind::Bool));
         let (a, b) = if boolean { (left.truth(), right.truth()) } else { (left.expr(), right.expr()) };
         let expr = match op {

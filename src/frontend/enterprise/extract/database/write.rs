@@ -1,15 +1,14 @@
 //! INSERT, UPDATE and DELETE, as the database runs them.
 
-use itertools::Itertools;
-use super::term::RowScope;
-use crate::frontend::enterprise::extract::value::{Data, Kind, Value, same_key};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, Source, negate};
-use crate::frontend::enterprise::sql::{ColumnId, Reaction, Reference, Rule, Sort, Timing};
-use crate::ir::Expr;
-use crate::limits;
-use crate::source::{Diagnostic, Fallible, Span};
 use super::reference::Obligation;
+use super::term::RowScope;
+use crate::frontend::enterprise::draft::{Act, BLANK, IN_DOMAIN, Role, Slot, negate};
+use crate::frontend::enterprise::extract::value::Value;
+use crate::frontend::enterprise::extract::{Machine, unsupported};
+use crate::frontend::enterprise::sql::{ColumnId, Timing};
+use crate::ir::Expr;
+use crate::source::{Fallible, Span};
+use itertools::Itertools;
 
 /// A new value for a column, and the statement that set it.
 pub type Assignment<'a> = (usize, Value<'a>, Span);
@@ -51,7 +50,7 @@ impl<'a> Machine<'a, '_> {
         Ok(())
     }
 
-    fn default_of(&mut self, id: ColumnId) -> Fallible<Value<'a>> {
+    pub fn default_of(&mut self, id: ColumnId) -> Fallible<Value<'a>> {
         let Some(term) = &self.schema.column(id).default else { return Ok(Value::NULL) };
         let value = self.term(term, &RowScope::plain(id.0, &[]))?;
         self.to_column(&value, id)
@@ -159,7 +158,7 @@ impl<'a> Machine<'a, '_> {
         self.discharge(obligations)
     }
 
-    fn delete_row(&mut self, table: usize, key: &[Expr], obligations: &mut Vec<Obligation<'a>>) -> Fallible<()> {
+    pub fn delete_row(&mut self, table: usize, key: &[Expr], obligations: &mut Vec<Obligation<'a>>) -> Fallible<()> {
         let row = self.row(table, key);
         self.note_statement("DELETE", table, &row, &[]);
         self.write(Slot::Present(table), key, Expr::FALSE, Expr::FALSE);

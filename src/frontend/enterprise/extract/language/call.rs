@@ -2,11 +2,11 @@
 
 use itertools::Itertools;
 
+use crate::frontend::enterprise::draft::{Act, Limit};
 use crate::frontend::enterprise::extract::control::Leave;
 use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
 use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, Limit};
-use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type, simple};
+use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, simple};
 use crate::ir::Expr;
 use crate::limits;
 use crate::source::{Diagnostic, Fallible};
@@ -60,7 +60,7 @@ impl<'a> Machine<'a, '_> {
         }
     }
 
-    fn is_logger(&self, object: Node) -> bool {
+    pub fn is_logger(&self, object: Node) -> bool {
         let name = simple(object.text());
         let field = self.program.enclosing(self.frame.class).find_map(|class| self.program.field(class, name));
         matches!(object.text(), "System.out" | "System.err")
@@ -90,7 +90,6 @@ impl<'a> Machine<'a, '_> {
         let receiver = imported.map_or_else(|| self.frame.this.clone(), |owner| self.class_named(owner));
         self.invoke(&receiver, call)
     }
-
 
     pub fn invoke(&mut self, receiver: &Value<'a>, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         if receiver.kind().is_some() {
@@ -222,8 +221,4 @@ impl<'a> Machine<'a, '_> {
         self.frame = outer;
         Ok(result)
     }
-
-
-
-
 }

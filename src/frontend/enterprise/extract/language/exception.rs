@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
+use crate::frontend::enterprise::draft::{Act, negate};
 use crate::frontend::enterprise::extract::control::{Leave, Mark};
 use crate::frontend::enterprise::extract::value::{Target, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, negate};
 use crate::frontend::enterprise::java::{Annotations, Node, Type};
 use crate::ir::Expr;
 use crate::source::Fallible;

@@ -2,13 +2,12 @@
 
 use std::rc::Rc;
 
-use crate::frontend::enterprise::extract::value::{Data, Kind, Target, Value, equal, same_key};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::value::{Data, Kind, Target, Value};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::java::{ClassId, Form, Node, Type};
-use crate::ir::{Expr, Op, Range};
+use crate::ir::{Expr, Range};
 use crate::source::Fallible;
-
 
 impl<'a> Machine<'a, '_> {
     pub fn evaluate(&mut self, node: Node<'a>) -> Fallible<Value<'a>> {
@@ -144,14 +143,7 @@ impl<'a> Machine<'a, '_> {
         };
         Ok(Expr::any(value.targets().iter().map(fits).collect::<Fallible<Vec<_>>>()?))
     }
-
-
-
-
-
-
 }
-
 
 fn library_kind(ty: &str) -> Option<Kind> {
     match ty {

@@ -1,15 +1,12 @@
 //! Lambdas and method references.
 
-use itertools::Itertools;
-use crate::frontend::enterprise::extract::control::Leave;
-use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
-use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, Limit};
-use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type, simple};
-use crate::ir::Expr;
-use crate::limits;
-use crate::source::{Diagnostic, Fallible};
 use super::call::Call;
+use crate::frontend::enterprise::extract::control::Leave;
+use crate::frontend::enterprise::extract::value::{Target, Value};
+use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
+use crate::frontend::enterprise::java::{Node, Type};
+use crate::limits;
+use crate::source::Fallible;
 
 impl<'a> Machine<'a, '_> {
     /// Runs code that may lead back to itself without calling a method.

@@ -1,18 +1,16 @@
 //! Java's operators.
 
-use std::rc::Rc;
-use crate::frontend::enterprise::extract::value::{Data, Kind, Target, Value, equal, same_key};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::{ClassId, Form, Node, Type};
-use crate::ir::{Expr, Op, Range};
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::value::{Kind, Target, Value, equal, same_key};
+use crate::frontend::enterprise::java::{Node, Type};
+use crate::ir::{Expr, Op};
 use crate::source::Fallible;
-
 
 const OPERATORS: [Op; 9] = [Op::Add, Op::Sub, Op::Mul, Op::Div, Op::Rem, Op::Lt, Op::Le, Op::Gt, Op::Ge];
 
 impl<'a> Machine<'a, '_> {
-    fn unary(&mut self, node: Node<'a>) -> Fallible<Value<'a>> {
+    pub fn unary(&mut self, node: Node<'a>) -> Fallible<Value<'a>> {
         let operand = node.part("operand")?;
         if node.field_text("operator") == "!" {
             return Ok(Value::boolean(negate(&self.test(operand)?)));
@@ -22,7 +20,7 @@ impl<'a> Machine<'a, '_> {
         self.operate(node.field_text("operator"), &Value::int(Expr::Int(0)), &value, node)
     }
 
-    fn binary(&mut self, node: Node<'a>) -> Fallible<Value<'a>> {
+    pub fn binary(&mut self, node: Node<'a>) -> Fallible<Value<'a>> {
         let (left, right, operator) = (node.part("left")?, node.part("right")?, node.field_text("operator"));
         if let "&&" | "||" = operator {
             let first = self.test(left)?;

@@ -1,15 +1,9 @@
 //! Which of several methods with one name a call means.
 
-use itertools::Itertools;
-use crate::frontend::enterprise::extract::control::Leave;
-use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
-use crate::frontend::enterprise::extract::{Frame, Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, Limit};
-use crate::frontend::enterprise::java::{ClassId, Form, Method, Node, Type, simple};
-use crate::ir::Expr;
-use crate::limits;
-use crate::source::{Diagnostic, Fallible};
 use super::call::Call;
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
+use crate::frontend::enterprise::java::{ClassId, Method};
 
 impl<'a> Machine<'a, '_> {
     /// Among overloads, the method whose parameters suit the arguments best.

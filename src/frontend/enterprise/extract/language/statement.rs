@@ -1,9 +1,9 @@
 //! Java's statements.
 
+use crate::frontend::enterprise::draft::{Act, Concern, Limit, Role, negate};
 use crate::frontend::enterprise::extract::control::Leave;
 use crate::frontend::enterprise::extract::value::{Kind, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Act, Concern, Limit, Role, negate};
 use crate::frontend::enterprise::java::{Node, Type, simple};
 use crate::ir::Expr;
 use crate::limits;

@@ -1,16 +1,14 @@
 //! The choices of hand-written models.
 
+use crate::frontend::enterprise::draft::{Source, Values};
+use crate::frontend::enterprise::extract::Machine;
 use crate::frontend::enterprise::extract::language::call::Call;
-use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Role, Source, Values, negate};
-use crate::frontend::enterprise::java::{ClassId, Node, Type};
+use crate::frontend::enterprise::extract::value::Value;
 use crate::ir::{Expr, Op, Range};
 use crate::source::{Diagnostic, Fallible};
 
-
 impl<'a> Machine<'a, '_> {
-    fn choice(&mut self, call: Call<'a, '_>) -> Fallible<Value<'a>> {
+    pub fn choice(&mut self, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         match (call.name, call.arguments) {
             ("either", []) => Ok(Value::boolean(self.pick(0, 1).with(Op::Eq, 1))),
             ("between", [low, high]) => match low.expr().as_constant().zip(high.expr().as_constant()) {

@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 
+use crate::frontend::enterprise::draft::negate;
 use crate::frontend::enterprise::extract::language::call::Call;
 use crate::frontend::enterprise::extract::language::name::outlives;
 use crate::frontend::enterprise::extract::value::{Items, Target, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Concern, negate};
 use crate::frontend::enterprise::java::Type;
-use crate::ir::{Expr, Op};
+use crate::ir::Expr;
 use crate::source::Fallible;
 
 impl<'a> Machine<'a, '_> {
@@ -132,8 +132,6 @@ impl<'a> Machine<'a, '_> {
         Ok(Value::boolean(self.compact(Expr::any(doomed))))
     }
 
-
-
     pub fn list_method(&mut self, list: usize, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         let (items, tables) = (self.lists[list].items.clone(), self.lists[list].tables.clone());
         let this = Value::of(Target::List(list));
@@ -177,9 +175,4 @@ impl<'a> Machine<'a, '_> {
             _ => self.stream_method(list, call)?,
         })
     }
-
-
-
-
-
 }

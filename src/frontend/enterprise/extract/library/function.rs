@@ -1,13 +1,13 @@
 //! The constants, static functions and constructors of Java's library that service code leans on.
 
 use super::scalar::operator;
+use crate::frontend::enterprise::draft::{Role, negate};
 use crate::frontend::enterprise::extract::language::call::Call;
 use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Role, Source, Values, negate};
-use crate::frontend::enterprise::java::{ClassId, Node, Type};
-use crate::ir::{Expr, Op, Range};
-use crate::source::{Diagnostic, Fallible};
+use crate::frontend::enterprise::java::{Node, Type};
+use crate::ir::Expr;
+use crate::source::Fallible;
 
 /// Classes whose functions and constructors compute a value and touch nothing else.
 const PURE: &[&str] = &[
@@ -49,7 +49,6 @@ const PURE: &[&str] = &[
     "LoggerFactory",
 ];
 
-
 impl<'a> Machine<'a, '_> {
     pub fn library_constant(&mut self, class: &str, name: &str, node: Node) -> Value<'a> {
         let kind = if class == "BigDecimal" { Kind::Decimal } else { Kind::Int };
@@ -63,7 +62,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// A result that is not modelled, of a call that can change nothing.
-    fn harmless(&mut self, call: Call<'a, '_>) -> Fallible<Value<'a>> {
+    pub fn harmless(&mut self, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         let inert = |target: &Target| matches!(target, Target::Class(..) | Target::External(_) | Target::Exception(_));
         let only_reads =
             matches!(call.name, "format" | "formatted" | "valueOf" | "append" | "toString" | "hash" | "join");
@@ -73,10 +72,6 @@ impl<'a> Machine<'a, '_> {
             Err(call.unsupported())
         }
     }
-
-
-
-
 
     pub fn library_function(&mut self, class: &'a str, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         let is_number =
@@ -159,8 +154,6 @@ impl<'a> Machine<'a, '_> {
             _ => self.ignored(class, call).ok_or_else(|| call.unsupported()),
         }
     }
-
-
 }
 
 /// When a checking function of the JDK, Spring, Guava or Commons refuses its argument, and with what.

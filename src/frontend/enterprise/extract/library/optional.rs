@@ -1,15 +1,12 @@
 //! `Optional`, which is a value that may be null.
 
-use itertools::Itertools;
-use crate::frontend::enterprise::extract::language::call::Call;
-use crate::frontend::enterprise::extract::language::name::outlives;
-use crate::frontend::enterprise::extract::value::{Items, Target, Value};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{Concern, negate};
-use crate::frontend::enterprise::java::Type;
-use crate::ir::{Expr, Op};
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::language::call::Call;
+use crate::frontend::enterprise::extract::value::Value;
+use crate::ir::Expr;
 use crate::source::Fallible;
-
+use itertools::Itertools;
 
 impl<'a> Machine<'a, '_> {
     pub fn optional_method(&mut self, inner: &Value<'a>, call: Call<'a, '_>) -> Fallible<Value<'a>> {

@@ -1,13 +1,11 @@
 //! The methods of numbers, strings, dates and enums.
 
+use crate::frontend::enterprise::extract::Machine;
 use crate::frontend::enterprise::extract::language::call::Call;
-use crate::frontend::enterprise::extract::value::{Kind, Target, Value};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Role, Source, Values, negate};
-use crate::frontend::enterprise::java::{ClassId, Node, Type};
-use crate::ir::{Expr, Op, Range};
-use crate::source::{Diagnostic, Fallible};
-
+use crate::frontend::enterprise::extract::value::{Kind, Value};
+use crate::frontend::enterprise::java::ClassId;
+use crate::ir::{Expr, Op};
+use crate::source::Fallible;
 
 const ARITHMETIC: &[(&str, &str)] = &[
     ("add", "+"),
@@ -30,7 +28,7 @@ pub fn operator(method: &str) -> Option<&'static str> {
 }
 
 impl<'a> Machine<'a, '_> {
-    fn numeric(
+    pub fn numeric(
         &mut self,
         method: &str,
         left: &Value<'a>,

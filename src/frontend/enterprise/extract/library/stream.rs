@@ -1,19 +1,16 @@
 //! Streams, which are evaluated at once, one stage after the other.
 
-use itertools::Itertools;
+use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::Machine;
 use crate::frontend::enterprise::extract::language::call::Call;
-use crate::frontend::enterprise::extract::language::name::outlives;
-use crate::frontend::enterprise::extract::value::{Items, Target, Value};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{Concern, negate};
-use crate::frontend::enterprise::java::Type;
+use crate::frontend::enterprise::extract::value::{Items, Value};
 use crate::ir::{Expr, Op};
 use crate::source::Fallible;
-
+use itertools::Itertools;
 
 impl<'a> Machine<'a, '_> {
     /// A function's result for each item that is there.
-    fn map(&mut self, list: usize, function: &Value<'a>) -> Fallible<Items<'a>> {
+    pub fn map(&mut self, list: usize, function: &Value<'a>) -> Fallible<Items<'a>> {
         let before = self.effects();
         let mut results = Vec::new();
         for (present, item) in self.lists[list].items.clone() {
@@ -26,13 +23,13 @@ impl<'a> Machine<'a, '_> {
         Ok(results)
     }
 
-    fn satisfying(&mut self, list: usize, predicate: &Value<'a>, wanted: bool) -> Fallible<Vec<Expr>> {
+    pub fn satisfying(&mut self, list: usize, predicate: &Value<'a>, wanted: bool) -> Fallible<Vec<Expr>> {
         let answer = |answer: &Value| if wanted { answer.truth() } else { negate(&answer.truth()) };
         let answers = self.map(list, predicate)?;
         Ok(answers.into_iter().map(|(present, result)| self.compact(present.and(answer(&result)))).collect())
     }
 
-    fn stream_method(&mut self, list: usize, call: Call<'a, '_>) -> Fallible<Value<'a>> {
+    pub fn stream_method(&mut self, list: usize, call: Call<'a, '_>) -> Fallible<Value<'a>> {
         let (items, tables) = (self.lists[list].items.clone(), self.lists[list].tables.clone());
         Ok(match (call.name, call.arguments) {
             ("filter", [predicate]) => {

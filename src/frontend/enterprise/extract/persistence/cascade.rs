@@ -1,15 +1,14 @@
 //! JPA's persist, merge and remove, which cascade along associations.
 
-use itertools::Itertools;
+use super::session::Removal;
+use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::Machine;
 use crate::frontend::enterprise::extract::language::call::Call;
 use crate::frontend::enterprise::extract::value::{Items, Target, Value};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::ClassId;
 use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
 use crate::ir::Expr;
-use crate::source::{Fallible, Span};
-use super::session::Removal;
+use crate::source::Fallible;
+use itertools::Itertools;
 
 impl<'a> Machine<'a, '_> {
     fn unless_null(&mut self, value: &Value<'a>, run: impl FnOnce(&mut Self) -> Fallible<()>) -> Fallible<()> {
@@ -64,7 +63,7 @@ impl<'a> Machine<'a, '_> {
         Ok(items.into_iter().map(|(present, item)| (set.clone().and(present), item)).collect())
     }
 
-    fn persist_child(&mut self, property: &Property, parent_key: &[Value<'a>], child: &Value<'a>) -> Fallible<()> {
+    pub fn persist_child(&mut self, property: &Property, parent_key: &[Value<'a>], child: &Value<'a>) -> Fallible<()> {
         let given = match &property.mapping {
             Mapping::Children(_, columns) if !property.is_inverse() => {
                 columns.iter().copied().zip(parent_key.to_vec()).collect()
@@ -74,7 +73,7 @@ impl<'a> Machine<'a, '_> {
         self.unless_null(child, |this| this.persist(child, &given))
     }
 
-    fn persist_children(&mut self, object: usize) -> Fallible<()> {
+    pub fn persist_children(&mut self, object: usize) -> Fallible<()> {
         let (entity, itself) = (self.entity(self.objects[object].class)?, Value::of(Target::Object(object)));
         for property in
             entity.properties.iter().filter(|it| matches!(it.mapping, Mapping::Children(..)) && it.cascades("PERSIST"))

@@ -1,19 +1,17 @@
 //! Repository methods whose meaning follows from their name.
 
-use itertools::Itertools;
+use super::repository::Request;
 use crate::frontend::enterprise::extract::Machine;
-use crate::frontend::enterprise::extract::language::call::Call;
 use crate::frontend::enterprise::extract::database::query::Answer;
 use crate::frontend::enterprise::extract::database::term::RowScope;
+use crate::frontend::enterprise::extract::language::call::Call;
 use crate::frontend::enterprise::extract::value::{Target, Value};
-use crate::frontend::enterprise::config::Text;
-use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::{ClassId, Method, Type};
-use crate::frontend::enterprise::mapping::{Entity, table_named};
+use crate::frontend::enterprise::java::{ClassId, Type};
+use crate::frontend::enterprise::mapping::Entity;
 use crate::frontend::enterprise::sql::{Aggregate, Query, Term, Verb, plain};
-use crate::ir::{Expr, Op};
-use crate::source::{Diagnostic, Fallible};
-use super::repository::Request;
+use crate::ir::Expr;
+use crate::source::Fallible;
+use itertools::Itertools;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Operation {
@@ -54,7 +52,7 @@ fn read_name(name: &str) -> Option<Reading<'_>> {
 
 impl<'a> Machine<'a, '_> {
     /// Nothing if the name does not say all that the method does.
-    fn derived(&mut self, name: &str, request: Request<'a, '_>) -> Fallible<Option<Value<'a>>> {
+    pub fn derived(&mut self, name: &str, request: Request<'a, '_>) -> Fallible<Option<Value<'a>>> {
         if name == "flush" {
             return self.flush().map(|()| Some(Value::NULL));
         }

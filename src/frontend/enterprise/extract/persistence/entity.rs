@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::extract::value::{Data, Kind, Target, Value, same_key};
+use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::value::{Data, Kind, Target, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::{BLANK, negate};
 use crate::frontend::enterprise::java::{ClassId, Type};
 use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
 use crate::frontend::enterprise::sql::Sort;
@@ -205,9 +205,6 @@ impl<'a> Machine<'a, '_> {
         Ok(values)
     }
 
-
-
-
     /// Inserts an object, and gives it the key that the database generates.
     pub fn insert_object(
         &mut self,
@@ -254,5 +251,4 @@ impl<'a> Machine<'a, '_> {
         }
         self.update(table, key, assignments)
     }
-
 }

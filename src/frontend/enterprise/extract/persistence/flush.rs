@@ -1,15 +1,13 @@
 //! Sending the pending changes of a persistence context to the database.
 
-use itertools::Itertools;
-use crate::frontend::enterprise::extract::language::call::Call;
-use crate::frontend::enterprise::extract::value::{Items, Target, Value};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
+use super::session::{Change, Removal};
 use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::java::ClassId;
-use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
+use crate::frontend::enterprise::extract::Machine;
+use crate::frontend::enterprise::extract::value::{Target, Value};
+use crate::frontend::enterprise::mapping::{Entity, Mapping};
 use crate::ir::Expr;
 use crate::source::{Fallible, Span};
-use super::session::{Change, Removal};
+use itertools::Itertools;
 
 impl<'a> Machine<'a, '_> {
     /// Runs what is pending at a place of its own, where a condition holds.

@@ -1,15 +1,12 @@
 //! The keys of entities, and finding a row by one.
 
-use itertools::Itertools;
-use crate::frontend::enterprise::extract::value::{Data, Kind, Target, Value, same_key};
-use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::draft::{BLANK, negate};
-use crate::frontend::enterprise::java::{ClassId, Type};
-use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
-use crate::frontend::enterprise::sql::Sort;
-use crate::ir::{Expr, Op};
-use crate::source::{Diagnostic, Fallible};
-
+use crate::frontend::enterprise::extract::value::{Target, Value, same_key};
+use crate::frontend::enterprise::extract::{Machine, unsupported};
+use crate::frontend::enterprise::mapping::Entity;
+use crate::ir::Expr;
+use crate::source::Fallible;
+use itertools::Itertools;
 
 impl<'a> Machine<'a, '_> {
     /// The key of an entity, column by column. It is null for a null, and for an entity that has no id yet.

@@ -2,20 +2,18 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::extract::Machine;
-use crate::frontend::enterprise::extract::language::call::Call;
-use crate::frontend::enterprise::extract::database::query::Answer;
-use crate::frontend::enterprise::extract::database::term::RowScope;
-use crate::frontend::enterprise::extract::value::{Target, Value};
 use crate::frontend::enterprise::config::Text;
 use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::extract::database::query::Answer;
+use crate::frontend::enterprise::extract::database::term::RowScope;
+use crate::frontend::enterprise::extract::language::call::Call;
+use crate::frontend::enterprise::extract::value::Value;
+use crate::frontend::enterprise::extract::{Machine, unsupported};
 use crate::frontend::enterprise::java::{ClassId, Method, Type};
 use crate::frontend::enterprise::mapping::{Entity, table_named};
-use crate::frontend::enterprise::sql::{Aggregate, Query, Term, Verb, plain};
+use crate::frontend::enterprise::sql::Query;
 use crate::ir::{Expr, Op};
 use crate::source::{Diagnostic, Fallible};
-
-
 
 /// The method that is being derived.
 #[derive(Clone, Copy)]
@@ -25,8 +23,6 @@ pub struct Request<'a, 'c> {
     pub call: Call<'a, 'c>,
 }
 
-
-
 impl<'a> Machine<'a, '_> {
     /// What the configuration says that a method means.
     pub fn mapped(&self, class: ClassId, method: &str) -> Option<&'a Text> {
@@ -35,9 +31,8 @@ impl<'a> Machine<'a, '_> {
             .find_map(|class| self.app.settings.methods.get(format!("{}.{method}", class.name).as_str()))
     }
 
-
     /// The entity that a method is about: by its signature, by the repository's type arguments, or by its name.
-    fn subject(&self, request: Request<'a, '_>) -> Option<&'a Entity<'a>> {
+    pub fn subject(&self, request: Request<'a, '_>) -> Option<&'a Entity<'a>> {
         let (program, class) = (self.program, request.repository);
         let named =
             |ty: &Type| self.app.entities.get(&program.find(ty.element().name, class).or(program.named(ty.name))?);
@@ -111,7 +106,7 @@ impl<'a> Machine<'a, '_> {
         self.answer(query, table, by_class.or(self.subject(request).filter(|entity| entity.table == table)), request)
     }
 
-    fn answer(
+    pub fn answer(
         &mut self,
         query: &Query,
         table: usize,
@@ -129,7 +124,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// An answer in the form that the method declares, or else in that of `implied`.
-    fn shape(
+    pub fn shape(
         &mut self,
         answer: Answer<'a>,
         table: usize,
@@ -182,11 +177,4 @@ impl<'a> Machine<'a, '_> {
         let count = self.count_of(selected);
         self.raise_if(&count.with(Op::Gt, 1), "IncorrectResultSizeDataAccessException")
     }
-
-
-
-
-
-
 }
-

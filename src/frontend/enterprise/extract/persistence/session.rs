@@ -2,10 +2,9 @@
 
 use itertools::Itertools;
 
-use crate::frontend::enterprise::extract::language::call::Call;
+use crate::frontend::enterprise::draft::negate;
 use crate::frontend::enterprise::extract::value::{Items, Target, Value};
 use crate::frontend::enterprise::extract::{Machine, unsupported};
-use crate::frontend::enterprise::draft::negate;
 use crate::frontend::enterprise::java::ClassId;
 use crate::frontend::enterprise::mapping::{Entity, Mapping, Property};
 use crate::ir::Expr;
@@ -47,7 +46,7 @@ pub struct Removal<'a> {
 }
 
 impl<'a> Machine<'a, '_> {
-    fn property(&self, class: ClassId, name: &str) -> Fallible<(&'a Entity<'a>, &'a Property<'a>)> {
+    pub fn property(&self, class: ClassId, name: &str) -> Fallible<(&'a Entity<'a>, &'a Property<'a>)> {
         let entity = self.entity(class)?;
         Ok((entity, entity.property(name).ok_or_else(|| unsupported(self.site, format_args!("the field `{name}`")))?))
     }
@@ -145,26 +144,10 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// The managed entity that a target is, or null.
-    fn row_of(&mut self, target: &Target<'a>) -> Value<'a> {
+    pub fn row_of(&mut self, target: &Target<'a>) -> Value<'a> {
         match target {
             Target::Object(object) => self.load(self.objects[*object].row),
             _ => Value::of(target.clone()),
         }
     }
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
-
 }
