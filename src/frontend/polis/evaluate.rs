@@ -43,12 +43,6 @@ impl Constants {
             Kind::Text => Expr::Symbol(self.text_type, value),
         }
     }
-
-    /// Gives the text a number if it has none yet.
-    pub fn intern(&mut self, text: &str) -> Value {
-        let index = self.texts.insert_full(text.to_owned()).0 as i64;
-        self.value(Kind::Text, self.constant(Kind::Text, index))
-    }
 }
 
 /// The kind of a value that is to stand in a tuple.

@@ -36,17 +36,26 @@ pub struct Space {
     pub limit: i64,
     /// What a new instance holds, with the unions written out.
     pub tuples: Vec<Fact>,
-    pub children: Vec<(SpaceId, Span)>,
+    pub children: Vec<Child>,
     /// The tuples and spaces in a new instance, at any depth, and the instance itself.
     pub size: usize,
     pub is_summand: bool,
 }
 
+/// A `tsc` in the definition of a space.
+#[derive(Clone)]
+pub struct Child {
+    pub space: SpaceId,
+    /// Beyond those of its own definition.
+    pub tuples: Vec<Fact>,
+    pub span: Span,
+}
+
 pub struct Rule {
     pub name: Name,
     pub patterns: Vec<Pattern>,
-    /// The identifiers that the patterns bind. Each `_` and each computed field has one of its own.
-    pub variables: Vec<String>,
+    /// The identifiers that the patterns bind. Each `_` and each computed field has one without a name.
+    pub variables: Vec<Option<String>>,
     pub conditions: Vec<Condition>,
     pub computation: Vec<(Name, Term)>,
     pub products: Vec<Product>,
@@ -97,7 +106,7 @@ pub enum Template {
     Program(Label, RuleId),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Kind {
     Int,
     Text,
@@ -111,7 +120,7 @@ pub enum Shape {
 }
 
 /// A tuple whose values are known.
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone)]
 pub struct Fact {
     pub shape: Shape,
     pub values: Vec<i64>,
@@ -141,6 +150,12 @@ impl Shape {
             Self::Data(_, kinds) => kinds,
             Self::Program(..) => &[],
         }
+    }
+}
+
+impl Fact {
+    pub fn integers(&self) -> impl Iterator<Item = i64> {
+        self.shape.kinds().iter().zip(&self.values).filter(|field| *field.0 == Kind::Int).map(|field| *field.1)
     }
 }
 
@@ -212,6 +227,10 @@ impl Model {
             None => "_".to_owned(),
         };
         self.show_tuple(&formal.shape, formal.shape.kinds().iter().zip(&formal.values).map(field))
+    }
+
+    pub fn show_shape(&self, shape: &Shape) -> String {
+        self.show_tuple(shape, shape.kinds().iter().map(|_| "_".to_owned()))
     }
 
     fn show_tuple(&self, shape: &Shape, fields: impl Iterator<Item = String>) -> String {

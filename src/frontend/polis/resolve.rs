@@ -3,9 +3,9 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::evaluate::Evaluator;
-use super::model::{Constants, Fact, Model, ROOT_NAME, Space, SpaceId, Template, find};
+use super::model::{Child, Constants, Fact, Model, ROOT_NAME, Space, SpaceId, Template, find};
 use super::resolve_rule::resolve_rule;
-use super::syntax::{File, Item, ItemKind, RuleDefinition, SpaceDefinition, Summand, Tuple, TupleKind, quote};
+use super::syntax::{File, Item, ItemKind, Label, RuleDefinition, SpaceDefinition, Summand, Tuple, TupleKind, quote};
 use crate::frontend::Reader;
 use crate::ir::{Expr, Range, System};
 use crate::limits;
@@ -31,7 +31,7 @@ pub fn resolve(file: &File, system: &mut System, reader: &mut Reader) -> Option<
     };
     let ints = reader.or_report(ints(file, &mut Evaluator::new(system, &names.constants)))?;
     let root = reader.or_report(names.root(system.origin));
-    let mut builder = Spaces { names: &names, system, ints, done: IndexMap::new(), open: Vec::new(), total_size: 0 };
+    let mut builder = Spaces { names: &names, system, done: IndexMap::new(), open: Vec::new(), total_size: 0 };
     let spaces = reader.or_report(builder.all());
     let mut rules = IndexMap::new();
     for (name, definition) in &names.rules {
@@ -124,6 +124,23 @@ pub fn misplaced(item: Span, message: &str) -> Diagnostic {
     Diagnostic::error("misplaced", message).at(item)
 }
 
+fn suits_invariant(rule: &RuleDefinition) -> Fallible<()> {
+    let refuse = |item: &Item, does: &str, help: &str| {
+        Err(Diagnostic::error("invariant", format!("the invariant `{}` {does}", rule.name.text)).at(item.span).help(help))
+    };
+    for item in &rule.pre {
+        match item.kind {
+            ItemKind::Tuple { read: false, .. } => return refuse(item, "consumes a tuple", "an invariant only reads: put `?` before it"),
+            ItemKind::Tuple { up: true, .. } => return refuse(item, "reads in the parent", "an invariant reads in its own space only"),
+            _ => {}
+        }
+    }
+    match rule.post.iter().find(|item| !matches!(item.kind, ItemKind::Tuple { up: true, .. })) {
+        Some(item) => refuse(item, "produces in the space that it ends", "an invariant produces tuples in the parent, with `^`"),
+        None => Ok(()),
+    }
+}
+
 impl Names<'_> {
     fn root(&self, origin: Span) -> Fallible<SpaceId> {
         self.spaces.get_index_of(ROOT_NAME).ok_or_else(|| {
@@ -145,8 +162,12 @@ impl Names<'_> {
     pub fn template(&self, tuple: &Tuple) -> Fallible<Template> {
         match &tuple.kind {
             TupleKind::Data(tag, fields) => Ok(Template::Data(tag.clone(), fields.clone())),
-            TupleKind::Program(Some(label), rule) if rule.text != "_" => {
-                Ok(Template::Program(label.clone(), find(&self.rules, "rule", rule)?))
+            TupleKind::Program(Some(label), name) if name.text != "_" => {
+                let rule = find(&self.rules, "rule", name)?;
+                if *label == Label::Invariant {
+                    suits_invariant(self.rules[rule]).map_err(|it| it.related(tuple.span, "it is an invariant here"))?;
+                }
+                Ok(Template::Program(label.clone(), rule))
             }
             TupleKind::Program(..) => Err(misplaced(tuple.span, "`_` stands only in a pattern")),
         }
@@ -156,7 +177,6 @@ impl Names<'_> {
 struct Spaces<'a> {
     names: &'a Names<'a>,
     system: &'a mut System,
-    ints: Range,
     done: IndexMap<SpaceId, Space>,
     /// The definitions that wait for the current one.
     open: Vec<SpaceId>,
