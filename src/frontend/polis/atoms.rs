@@ -47,7 +47,10 @@ impl<'a> Atoms<'a> {
                 Ok(Value::named(text_type, self.system.constant(text_type, number)))
             }
             TermKind::Name(name) if bound.get(&name.text).is_none() && !constants.params.contains_key(&name.text) => {
-                let help = format!("bind it with `forall {0}:`, write `_` for any value, or `\"{0}\"` for the text", name.text);
+                let help = format!(
+                    "bind it with `forall {0}:`, write `_` for any value, or `\"{0}\"` for the text",
+                    name.text
+                );
                 Err(Diagnostic::error("unbound", format!("nothing binds `{}`", name.text)).at(name.span).help(help))
             }
             _ => property::value(self, term, bound),
@@ -146,7 +149,11 @@ impl<'a> Atoms<'a> {
                 refuse_shadowing(test, &model.rules[rule].variables, bound)?;
                 conditions.push(property::condition(self, test, &inner)?);
             }
-            triggers.extend(Some(Expr::all(conditions)).filter(|it| *it != Expr::FALSE).map(|it| Trigger::Action(firing.action, it)));
+            triggers.extend(
+                Some(Expr::all(conditions))
+                    .filter(|it| *it != Expr::FALSE)
+                    .map(|it| Trigger::Action(firing.action, it)),
+            );
         }
         if triggers.is_empty() {
             return Ok(Expr::FALSE);
@@ -161,11 +168,19 @@ impl<'a> Atoms<'a> {
     }
 
     /// For each slot, whether it is live and whether the formula then holds of its instance.
-    fn each_instance(&mut self, body: &Term, space: SpaceId, logic: Logic, bound: &Bindings) -> Fallible<Vec<[Formula; 2]>> {
+    fn each_instance(
+        &mut self,
+        body: &Term,
+        space: SpaceId,
+        logic: Logic,
+        bound: &Bindings,
+    ) -> Fallible<Vec<[Formula; 2]>> {
         let architecture = self.architecture;
         let Some(slots) = architecture.storage.spaces.get(&space) else { return Ok(Vec::new()) };
-        let markers = Markers { tuples: self.system.add_local("tuples", BOOL), events: self.system.add_local("events", BOOL) };
-        let may_end = !slots.inside.is_empty() || architecture.readings.all.iter().any(|it| it.host.is_invariant && it.host.space == space);
+        let markers =
+            Markers { tuples: self.system.add_local("tuples", BOOL), events: self.system.add_local("events", BOOL) };
+        let may_end = !slots.inside.is_empty()
+            || architecture.readings.all.iter().any(|it| it.host.is_invariant && it.host.space == space);
         let (mut each, mut size) = (Vec::new(), 0);
         for slot in self.system[slots.ty].values() {
             let instance = Instance { space, slot };
@@ -192,7 +207,10 @@ fn refuse_size(size: usize, term: &Term) -> Fallible<()> {
 }
 
 fn refuse_shadowing(test: &Term, variables: &[Option<String>], bound: &Bindings) -> Fallible<()> {
-    match test.as_name().filter(|name| bound.get(&name.text).is_some() && variables.iter().flatten().contains(&name.text)) {
+    match test
+        .as_name()
+        .filter(|name| bound.get(&name.text).is_some() && variables.iter().flatten().contains(&name.text))
+    {
         Some(name) => {
             let message = format!("`{}` is both a quantified variable and an identifier of the rule", name.text);
             Err(Diagnostic::error("ambiguous", message).at(name.span).help("give the quantified one another name"))
@@ -212,10 +230,14 @@ impl Scope for Atoms<'_> {
             TermKind::Name(name) if let Some(&value) = model.constants.params.get(&name.text) => {
                 return Ok(Value::integer(Expr::Int(value)));
             }
-            TermKind::Name(name) if let Some(rule) = model.rules.get_index_of(&name.text) => self.event(term, rule, bound),
+            TermKind::Name(name) if let Some(rule) = model.rules.get_index_of(&name.text) => {
+                self.event(term, rule, bound)
+            }
             TermKind::Call(name, _) => self.event(term, find(&model.rules, "rule", name)?, bound),
             TermKind::Name(_) | TermKind::Text(_) | TermKind::Tuple(_) => self.tuple(term, bound),
-            _ => Err(Diagnostic::error("type", format!("`{}` is neither a tuple nor a rule", term.text())).at(term.span)),
+            _ => {
+                Err(Diagnostic::error("type", format!("`{}` is neither a tuple nor a rule", term.text())).at(term.span))
+            }
         };
         condition.map(Value::boolean)
     }
@@ -228,16 +250,29 @@ impl Scope for Atoms<'_> {
 
     fn members(&mut self, variable: &Name, domain: Option<&Name>, body: &Term) -> Fallible<Vec<Member>> {
         if let Some(domain) = domain {
-            let help = format!("write `{0} in LOW..HIGH`, or just `{0}` for the values of the fields in which it stands", variable.text);
-            return Err(Diagnostic::error("type", format!("`{}` is not a range", domain.text)).at(domain.span).help(help));
+            let help = format!(
+                "write `{0} in LOW..HIGH`, or just `{0}` for the values of the fields in which it stands",
+                variable.text
+            );
+            return Err(Diagnostic::error("type", format!("`{}` is not a range", domain.text))
+                .at(domain.span)
+                .help(help));
         }
         let (constants, space) = (&self.architecture.model.constants, self.here().space);
         let values = self.ranges.of(variable, body, space, self.architecture, self.system)?;
-        let member = |(kind, value)| Member { value: constants.value(kind, constants.constant(kind, value)), live: Expr::TRUE };
+        let member =
+            |(kind, value)| Member { value: constants.value(kind, constants.constant(kind, value)), live: Expr::TRUE };
         Ok(values.into_iter().map(member).collect())
     }
 
-    fn within(&mut self, body: &Term, how_many: HowMany, context: &Name, logic: Logic, bound: &Bindings) -> Fallible<Formula> {
+    fn within(
+        &mut self,
+        body: &Term,
+        how_many: HowMany,
+        context: &Name,
+        logic: Logic,
+        bound: &Bindings,
+    ) -> Fallible<Formula> {
         let space = find(&self.architecture.model.spaces, "space", context)?;
         let each = self.each_instance(body, space, logic, bound)?.into_iter();
         if how_many == HowMany::All {
@@ -252,13 +287,15 @@ impl Scope for Atoms<'_> {
             return Ok(Formula::atom(Quantifier::Count.combine(conditions).with(Op::Eq, 1), text));
         }
         refuse_size(each.len() * each.iter().map(Formula::size).sum::<usize>(), body)?;
-        let only = |one: usize| Formula::all(each.iter().cloned().zip(0..).map(|(it, at)| if at == one { it } else { !it }));
+        let only =
+            |one: usize| Formula::all(each.iter().cloned().zip(0..).map(|(it, at)| if at == one { it } else { !it }));
         Ok(Formula::any((0..each.len()).map(only)))
     }
 
     fn fairness(&mut self, strength: Strength, name: &Name) -> Fallible<Vec<Fairness>> {
         let firings = self.architecture.firings_of(find(&self.architecture.model.rules, "rule", name)?);
-        let obligation = |action| Fairness { strength, actions: vec![action], by_params: self.system[action].params.len() };
+        let obligation =
+            |action| Fairness { strength, actions: vec![action], by_params: self.system[action].params.len() };
         Ok(firings.map(|(firing, _)| obligation(firing.action)).collect())
     }
 }

@@ -44,7 +44,9 @@ impl Follower {
             Formula::And(parts) => Formula::all(parts.iter().map(inner)),
             Formula::Or(parts) => Formula::any(parts.iter().map(inner)),
             Formula::On(paths, path) => self.alive(path, Some(*paths)),
-            Formula::Next(next) => on(paths, live().and(inner(next)).or(dead().and(self.just_ended(next, None))).next()),
+            Formula::Next(next) => {
+                on(paths, live().and(inner(next)).or(dead().and(self.just_ended(next, None))).next())
+            }
             Formula::Until(parts) => {
                 let goal = live().and(inner(&parts[1])).or(dead().and(ended()));
                 on(paths, live().and(inner(&parts[0])).until(goal))

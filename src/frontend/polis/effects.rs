@@ -71,7 +71,8 @@ impl Effect<'_> {
 
     fn produce_facts(&mut self, space: SpaceId, slot: &Expr, facts: &[Fact], origin: Span) {
         for Fact { shape, values } in facts {
-            let values = shape.kinds().iter().zip(values).map(|(&kind, &value)| self.model.constants.constant(kind, value));
+            let values =
+                shape.kinds().iter().zip(values).map(|(&kind, &value)| self.model.constants.constant(kind, value));
             self.produce(space, slot, &Formal { shape: shape.clone(), values: values.collect() }, origin);
         }
     }
@@ -81,7 +82,9 @@ impl Effect<'_> {
         let (definition, slots) = (&self.model.spaces[space], &self.storage.spaces[&space]);
         let mut slot = Expr::Symbol(slots.ty, 1);
         match slots.pool {
-            Some(pool) if definition.limit > 1 => slot = Expr::Local(pool.allocate(self.system, "child", origin, &mut self.block)),
+            Some(pool) if definition.limit > 1 => {
+                slot = Expr::Local(pool.allocate(self.system, "child", origin, &mut self.block))
+            }
             Some(pool) => {
                 let is_free = Expr::Bool(definition.limit == 1).and(!pool.is_live(slot.clone()));
                 self.check(origin, is_free, Failure::Bound(pool.exhausted));
@@ -125,14 +128,16 @@ impl Effect<'_> {
 
     fn vacate(&mut self, space: SpaceId, slot: &Expr, origin: Span) -> Vec<Stmt> {
         let slots = &self.storage.spaces[&space];
-        let mut block = Vec::from_iter(slots.pool.map(|pool| Stmt::assign(origin, pool.live, [slot.clone()], Expr::FALSE)));
+        let mut block =
+            Vec::from_iter(slots.pool.map(|pool| Stmt::assign(origin, pool.live, [slot.clone()], Expr::FALSE)));
         for (shape, set) in slots.multisets() {
             block.push(match shape.kinds() {
                 [] => Stmt::assign(origin, set.counts, [Expr::lookup(set.slot_of, [slot.clone()])], Expr::Int(0)),
                 _ => set.clear(self.system, origin, &[Some(slot.clone())]),
             });
         }
-        let nowhere = |parent| Stmt::assign(origin, parent, [slot.clone()], self.system.constant(self.system[parent].ty, 0));
+        let nowhere =
+            |parent| Stmt::assign(origin, parent, [slot.clone()], self.system.constant(self.system[parent].ty, 0));
         block.extend(slots.parent.map(nowhere));
         for (outer, &inside) in &slots.inside {
             let around = self.system.add_local("around", self.storage.spaces[outer].ty);

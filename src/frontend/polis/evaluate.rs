@@ -119,8 +119,12 @@ impl<'a> Evaluator<'a> {
         }
         match &term.kind {
             TermKind::Prefix(Prefix::Not, inner) => self.test(inner).negated(),
-            TermKind::Infix(Infix::Implies, parts) => self.test(&parts[0]).and(self.test(&parts[1]).negated()).negated(),
-            TermKind::Junction(Infix::And, parts) => parts.iter().fold(Test::TRUE, |all, part| all.and(self.test(part))),
+            TermKind::Infix(Infix::Implies, parts) => {
+                self.test(&parts[0]).and(self.test(&parts[1]).negated()).negated()
+            }
+            TermKind::Junction(Infix::And, parts) => {
+                parts.iter().fold(Test::TRUE, |all, part| all.and(self.test(part)))
+            }
             TermKind::Junction(_, parts) => {
                 parts.iter().fold(Test::TRUE, |none, part| none.and(self.test(part).negated())).negated()
             }
@@ -164,7 +168,9 @@ impl<'a> Evaluator<'a> {
         };
         if function.params.len() != terms.len() {
             let message = format!("`{}` takes {}, but is given {}", name.text, function.params.len(), terms.len());
-            return Err(Diagnostic::error("arguments", message).at(name.span).related(function.name.span, "defined here"));
+            return Err(Diagnostic::error("arguments", message)
+                .at(name.span)
+                .related(function.name.span, "defined here"));
         }
         if self.calls.iter().any(|(caller, _)| *caller == name.text) {
             return Err(Diagnostic::error("cycle", format!("`{}` calls itself", name.text)).at(name.span));

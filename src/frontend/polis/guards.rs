@@ -28,7 +28,9 @@ impl<'a> Guards<'a> {
             let slot = system.add_local("space", storage.spaces[&space].ty);
             let own = guards.invariants.iter().filter(|reading| reading.host.space == space);
             let enabled = Expr::any(own.map(|reading| guards.is_matched(reading, &Expr::Local(slot), system)));
-            guards.ending.insert(space, system.define(format!("{} ending", model.space_name(space)), vec![slot], enabled));
+            guards
+                .ending
+                .insert(space, system.define(format!("{} ending", model.space_name(space)), vec![slot], enabled));
         }
         guards
     }
@@ -65,7 +67,8 @@ impl<'a> Guards<'a> {
             often.extend((claimed != Expr::Int(0)).then(|| Expr::binary(Op::Gt, count.clone(), claimed)));
             once.push(count.with(Op::Gt, 0));
         }
-        let named = Expr::any(self.programs(reading).map(|shape| slots.count(system, &site[0], shape, &[]).with(Op::Gt, 0)));
+        let named =
+            Expr::any(self.programs(reading).map(|shape| slots.count(system, &site[0], shape, &[]).with(Op::Gt, 0)));
         Expr::all(once.into_iter().chain([slots.is_live(&site[0]), named]).chain(often).unique())
     }
 
@@ -91,12 +94,16 @@ impl<'a> Guards<'a> {
                     values.push(field(at));
                 }
             }
-            let is_there = field(0).equals(slot.clone()).and(Expr::read(set.counts, [Expr::Local(tuple)]).with(Op::Gt, 0));
+            let is_there =
+                field(0).equals(slot.clone()).and(Expr::read(set.counts, [Expr::Local(tuple)]).with(Op::Gt, 0));
             searches.extend((variables.len() > known).then_some((tuple, is_there)));
         }
         let site = [slot.clone(), slot.clone()];
-        let enabled = self.tuples_are_there(reading, &site, system).and(passes(reading)).substitute(&variables, &values);
-        searches.into_iter().rfold(enabled, |rest, (tuple, is_there)| Expr::quantified(Quantifier::Exists, tuple, is_there.and(rest)))
+        let enabled =
+            self.tuples_are_there(reading, &site, system).and(passes(reading)).substitute(&variables, &values);
+        searches
+            .into_iter()
+            .rfold(enabled, |rest, (tuple, is_there)| Expr::quantified(Quantifier::Exists, tuple, is_there.and(rest)))
     }
 
     /// No ordinary rule gets a tuple that ends its space by itself. The guard implies that, but said outright it keeps
@@ -111,8 +118,11 @@ impl<'a> Guards<'a> {
                 && self.programs(invariant).any(|shape| matches!(slots.bags[shape], Bag::Fixed(1..)))
         });
         let own = self.model.rules[reading.host.rule].patterns.iter().zip(&reading.matched).filter(|item| !item.0.up);
-        let pairs = fatal.map(|invariant| &invariant.matched[0]).cartesian_product(own.map(|item| item.1).collect_vec());
-        Expr::all(pairs.filter(|(fatal, own)| fatal.shape == own.shape).map(|(fatal, own)| !same(&own.values, &fatal.values)))
+        let pairs =
+            fatal.map(|invariant| &invariant.matched[0]).cartesian_product(own.map(|item| item.1).collect_vec());
+        Expr::all(
+            pairs.filter(|(fatal, own)| fatal.shape == own.shape).map(|(fatal, own)| !same(&own.values, &fatal.values)),
+        )
     }
 }
 

@@ -84,8 +84,13 @@ impl Architecture {
         reader.diagnostics.extend(review::rules_in_root(&model, &readings));
         // Enough for every instance of a space to leave the same tuple in its parent.
         let usual = model.spaces.values().map(|space| space.limit).fold(16, i64::max);
-        let copies = reader.parameter_in("COPIES", model.constants.params.get("COPIES").map_or(usual, |&own| own.max(1)), 1..=1_000_000);
-        let storage = Allocation { model: &model, start: &start, readings: &readings, integers, copies }.storage(system)?;
+        let copies = reader.parameter_in(
+            "COPIES",
+            model.constants.params.get("COPIES").map_or(usual, |&own| own.max(1)),
+            1..=1_000_000,
+        );
+        let storage =
+            Allocation { model: &model, start: &start, readings: &readings, integers, copies }.storage(system)?;
         let firings = actions::add(&model, &start, &readings, &storage, system);
         Ok(Self { model, readings, storage, firings, asked: IndexMap::new() })
     }
@@ -96,7 +101,8 @@ impl Architecture {
             reader.report(resolve::duplicate("`final when`", again.span, first.span));
         }
         if let Some(term) = file.final_when.first() {
-            let ends_properly = condition(&mut atoms, term, &Bindings::default()).and_then(|it| of_one_state(it, term.span));
+            let ends_properly =
+                condition(&mut atoms, term, &Bindings::default()).and_then(|it| of_one_state(it, term.span));
             atoms.system.ends_properly = reader.or_report(ends_properly).unwrap_or(Expr::TRUE);
             atoms.system.properties.push(Property::no_deadlock(atoms.system));
         }

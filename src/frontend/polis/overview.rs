@@ -27,7 +27,11 @@ impl Architecture {
                 parents => format!("at most {}, inside {parents}", definition.limit),
             };
             let tuples = prospect.shapes.keys().map(|shape| model.show_shape(shape)).unique().join(", ");
-            format!("{}: {place}; may hold {}", definition.name.text, if tuples.is_empty() { "nothing" } else { &tuples })
+            format!(
+                "{}: {place}; may hold {}",
+                definition.name.text,
+                if tuples.is_empty() { "nothing" } else { &tuples }
+            )
         });
         reader.section("Spaces", spaces.collect());
         let hosts = self.readings.hosts.iter().into_group_map_by(|host| host.rule);
@@ -35,7 +39,10 @@ impl Architecture {
             let places = hosts.get(&rule).into_iter().flatten().map(|host| {
                 format!("{} {}", if host.is_invariant { "ends" } else { "runs in" }, model.space_name(host.space))
             });
-            format!("{name}: {}", Some(places.unique().join(", ")).filter(|it| !it.is_empty()).unwrap_or("runs nowhere".into()))
+            format!(
+                "{name}: {}",
+                Some(places.unique().join(", ")).filter(|it| !it.is_empty()).unwrap_or("runs nowhere".into())
+            )
         });
         reader.section("Rules", rules.collect());
     }
@@ -47,7 +54,9 @@ impl Architecture {
             let reading = &self.readings.all[firing.reading];
             let (host, rule) = (reading.host, &self.model.rules[reading.host.rule]);
             let access = |holder, tuple| Access { rule: &rule.name.text, actor: host.space, holder, tuple };
-            gets.extend(rule.patterns.iter().zip(&reading.matched).map(|(pattern, it)| access(host.side(pattern.up), it)));
+            gets.extend(
+                rule.patterns.iter().zip(&reading.matched).map(|(pattern, it)| access(host.side(pattern.up), it)),
+            );
             for (product, tuples) in rule.products.iter().zip(reading.made.iter().flatten()) {
                 let holder = match product.destination {
                     Destination::New(child) => child,
@@ -60,10 +69,17 @@ impl Architecture {
     }
 
     /// For each pair of spaces, the tuples that go from one to the other, and the rules that move them.
-    fn exchanges<'a>(&self, [puts, gets]: &[Vec<Access<'a>>; 2]) -> IndexMap<[SpaceId; 2], (IndexSet<String>, Vec<&'a str>)> {
+    fn exchanges<'a>(
+        &self,
+        [puts, gets]: &[Vec<Access<'a>>; 2],
+    ) -> IndexMap<[SpaceId; 2], (IndexSet<String>, Vec<&'a str>)> {
         let mut edges: IndexMap<_, (IndexSet<String>, Vec<&str>)> = IndexMap::new();
         let mut add = |ends: [SpaceId; 2], access: &Access<'a>| {
-            let via = if ends.contains(&access.holder) { String::new() } else { format!(" via {}", self.model.space_name(access.holder)) };
+            let via = if ends.contains(&access.holder) {
+                String::new()
+            } else {
+                format!(" via {}", self.model.space_name(access.holder))
+            };
             let edge = edges.entry(ends).or_default();
             edge.0.insert(format!("{}{via}", self.model.show_formal(access.tuple)));
             edge.1.push(access.rule);
@@ -71,7 +87,10 @@ impl Architecture {
         for put in puts {
             let takers = gets.iter().filter(|get| meet(put, get)).map(|get| get.actor).collect_vec();
             let takers = if takers.is_empty() { vec![put.holder] } else { takers };
-            takers.into_iter().filter(|&to| to != put.actor || to != put.holder).for_each(|to| add([put.actor, to], put));
+            takers
+                .into_iter()
+                .filter(|&to| to != put.actor || to != put.holder)
+                .for_each(|to| add([put.actor, to], put));
         }
         // What no rule puts there is there from the start.
         for get in gets.iter().filter(|get| get.actor != get.holder) {
@@ -86,13 +105,22 @@ impl Architecture {
     pub fn dot(&self, system: &System, marked: &[String]) -> String {
         let mark = |is_marked: bool| if is_marked { ", color=red, penwidth=2" } else { "" };
         let node = |space: SpaceId| format!("\"{}\"", self.model.space_name(space));
-        let mut lines = vec![format!("digraph \"{}\" {{", escape(&system.name)), "  node [shape=box, style=rounded];".into()];
+        let mut lines =
+            vec![format!("digraph \"{}\" {{", escape(&system.name)), "  node [shape=box, style=rounded];".into()];
         for &space in self.storage.spaces.keys() {
             let (name, limit) = (self.model.space_name(space), self.model.spaces[space].limit);
             let many = if limit > 1 { format!("\\nup to {limit}") } else { String::new() };
-            lines.push(format!("  {} [label=\"{name}{many}\"{}];", node(space), mark(marked.iter().any(|it| it == name))));
+            lines.push(format!(
+                "  {} [label=\"{name}{many}\"{}];",
+                node(space),
+                mark(marked.iter().any(|it| it == name))
+            ));
             for &parent in &self.readings.prospects[space].parents {
-                lines.push(format!("  {} -> {} [style=dashed, color=gray, dir=back, arrowtail=odiamond];", node(parent), node(space)));
+                lines.push(format!(
+                    "  {} -> {} [style=dashed, color=gray, dir=back, arrowtail=odiamond];",
+                    node(parent),
+                    node(space)
+                ));
             }
         }
         for ([from, to], (tuples, rules)) in self.exchanges(&self.accesses(system)) {
@@ -105,8 +133,11 @@ impl Architecture {
 }
 
 fn meet(put: &Access, get: &Access) -> bool {
-    let clashes = |(made, wanted): (&Expr, &Expr)| made.as_constant().zip(wanted.as_constant()).is_some_and(|(a, b)| a != b);
-    put.holder == get.holder && put.tuple.shape == get.tuple.shape && !put.tuple.values.iter().zip(&get.tuple.values).any(clashes)
+    let clashes =
+        |(made, wanted): (&Expr, &Expr)| made.as_constant().zip(wanted.as_constant()).is_some_and(|(a, b)| a != b);
+    put.holder == get.holder
+        && put.tuple.shape == get.tuple.shape
+        && !put.tuple.values.iter().zip(&get.tuple.values).any(clashes)
 }
 
 fn escape(text: &str) -> String {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::syntax::{File, Function, Item, ItemKind, Label, RuleDefinition, SpaceDefinition, Summand, Tuple, TupleKind};
+use super::syntax::{
+    File, Function, Item, ItemKind, Label, RuleDefinition, SpaceDefinition, Summand, Tuple, TupleKind,
+};
 use crate::property::precedence::{Piece, group};
 use crate::property::{Infix, Name, Prefix, Term, TermKind, parse_declaration, parse_formula_in, unquote};
 use crate::source::text::Excerpt;
@@ -23,7 +25,8 @@ pub fn parse(file: FileId, text: &Arc<str>) -> Result<File, Vec<Diagnostic>> {
     let model = builder.whole.parse::<Grammar, _>(Rule::model, expected).map_err(|problem| vec![problem])?;
     let mut parsed = File::default();
     let declarations = all(&model, Rule::declaration).flat_map(Pair::into_inner);
-    let problems = declarations.filter_map(|declaration| builder.declare(&declaration, &mut parsed).err()).collect_vec();
+    let problems =
+        declarations.filter_map(|declaration| builder.declare(&declaration, &mut parsed).err()).collect_vec();
     if problems.is_empty() { Ok(parsed) } else { Err(problems) }
 }
 

@@ -31,11 +31,22 @@ impl Architecture {
         Some(self.picture_of(*root, &tree, system, state))
     }
 
-    pub fn picture_of(&self, instance: Instance, tree: &[(Instance, Option<Instance>)], system: &System, state: &State) -> Picture {
-        let (programs, tuples) = self.storage.contents(system, state, instance).into_iter().partition_map(|(fact, copies)| {
-            let text = with_copies(self.model.show_fact(&fact), copies);
-            if matches!(fact.shape, Shape::Program(..)) { itertools::Either::Left(text) } else { itertools::Either::Right(text) }
-        });
+    pub fn picture_of(
+        &self,
+        instance: Instance,
+        tree: &[(Instance, Option<Instance>)],
+        system: &System,
+        state: &State,
+    ) -> Picture {
+        let (programs, tuples) =
+            self.storage.contents(system, state, instance).into_iter().partition_map(|(fact, copies)| {
+                let text = with_copies(self.model.show_fact(&fact), copies);
+                if matches!(fact.shape, Shape::Program(..)) {
+                    itertools::Either::Left(text)
+                } else {
+                    itertools::Either::Right(text)
+                }
+            });
         let children = tree.iter().filter(|(_, parent)| *parent == Some(instance));
         let children = children.map(|&(child, _)| self.picture_of(child, tree, system, state)).collect();
         Picture { name: self.model.show_instance(instance), tuples, programs, children }

@@ -47,14 +47,19 @@ impl Ranges {
         let places = places(&variable.text, body, space, &architecture.model);
         if places.is_empty() {
             let message = format!("`{}` is no field of a tuple, so it needs a range", variable.text);
-            return Err(Diagnostic::error("type", message).at(variable.span).help(format!("write `{} in LOW..HIGH`", variable.text)));
+            return Err(Diagnostic::error("type", message)
+                .at(variable.span)
+                .help(format!("write `{} in LOW..HIGH`", variable.text)));
         }
         let finished = match &mut self.finished {
             Some(finished) => finished,
             unset => unset.insert(finished(system)?),
         };
         let (values, is_exact) = occurring(finished, cells(&places, architecture, finished));
-        self.found.insert((variable.span, space), Found { variable: variable.text.clone(), values: values.clone(), is_exact });
+        self.found.insert(
+            (variable.span, space),
+            Found { variable: variable.text.clone(), values: values.clone(), is_exact },
+        );
         Ok(values)
     }
 
@@ -62,9 +67,15 @@ impl Ranges {
     pub fn describe(&self, model: &Model) -> Vec<(Span, String)> {
         let describe = |found: &Found| {
             let runs = found.values.iter().map(|&(kind, value)| (kind, value, value)).coalesce(|run, next| {
-                if next.0 == Kind::Int && run.0 == Kind::Int && run.2 + 1 == next.1 { Ok((run.0, run.1, next.2)) } else { Err((run, next)) }
+                if next.0 == Kind::Int && run.0 == Kind::Int && run.2 + 1 == next.1 {
+                    Ok((run.0, run.1, next.2))
+                } else {
+                    Err((run, next))
+                }
             });
-            let runs = runs.map(|(kind, low, high)| if low == high { model.show_value(kind, low) } else { format!("{low}..{high}") });
+            let runs = runs.map(
+                |(kind, low, high)| if low == high { model.show_value(kind, low) } else { format!("{low}..{high}") },
+            );
             let values = if found.values.is_empty() { "no values".into() } else { runs.format(", ").to_string() };
             let doubt = if found.is_exact { "" } else { ", of which some may never occur" };
             format!("`{}` runs over {values}{doubt}", found.variable)
@@ -82,11 +93,15 @@ fn finished(system: &System) -> Fallible<System> {
 fn places<'t>(variable: &str, term: &'t Term, space: SpaceId, model: &Model) -> Vec<Place<'t>> {
     match &term.kind {
         TermKind::Tuple(items) => {
-            let (TermKind::Text(tag) | TermKind::Name(Name { text: tag, .. })) = &items[0].kind else { return Vec::new() };
+            let (TermKind::Text(tag) | TermKind::Name(Name { text: tag, .. })) = &items[0].kind else {
+                return Vec::new();
+            };
             let own = items[1..].iter().positions(|field| field.as_name().is_some_and(|name| name.text == variable));
             own.map(|at| (space, tag.as_str(), items.len() - 1, at)).collect()
         }
-        TermKind::Within(body, _, context) => places(variable, body, model.spaces.get_index_of(&context.text).unwrap_or(space), model),
+        TermKind::Within(body, _, context) => {
+            places(variable, body, model.spaces.get_index_of(&context.text).unwrap_or(space), model)
+        }
         TermKind::Quantified(binder, _) if binder.variables.iter().any(|inner| inner.text == variable) => Vec::new(),
         kind => kind.children().iter().flat_map(|part| places(variable, part, space, model)).collect(),
     }
@@ -99,7 +114,9 @@ fn cells(places: &[Place], architecture: &Architecture, system: &System) -> Vec<
         for (shape, set) in architecture.storage.spaces.get(&space).into_iter().flat_map(|slots| slots.multisets()) {
             if matches!(shape, Shape::Data(own, kinds) if own == tag && kinds.len() == arity) {
                 let entries = system[set.slot_of].entries.iter();
-                cells.extend(entries.filter_map(|(key, &slot)| Some((system.cell(set.counts, &[slot])?, (shape.kinds()[at], key[at + 1])))));
+                cells.extend(entries.filter_map(|(key, &slot)| {
+                    Some((system.cell(set.counts, &[slot])?, (shape.kinds()[at], key[at + 1])))
+                }));
             }
         }
     }

@@ -101,7 +101,8 @@ fn shelf_of(space: SpaceId, form: &Form) -> Shelf {
 }
 
 fn too_many(origin: Span) -> Diagnostic {
-    let message = format!("the rules match more than {} combinations of spaces and kinds of tuple", limits::RULE_READINGS);
+    let message =
+        format!("the rules match more than {} combinations of spaces and kinds of tuple", limits::RULE_READINGS);
     Diagnostic::error("too-large", message).at(origin).help("use fewer patterns, or one kind of value in each field")
 }
 

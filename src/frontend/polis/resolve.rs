@@ -126,17 +126,25 @@ pub fn misplaced(item: Span, message: &str) -> Diagnostic {
 
 fn suits_invariant(rule: &RuleDefinition) -> Fallible<()> {
     let refuse = |item: &Item, does: &str, help: &str| {
-        Err(Diagnostic::error("invariant", format!("the invariant `{}` {does}", rule.name.text)).at(item.span).help(help))
+        Err(Diagnostic::error("invariant", format!("the invariant `{}` {does}", rule.name.text))
+            .at(item.span)
+            .help(help))
     };
     for item in &rule.pre {
         match item.kind {
-            ItemKind::Tuple { read: false, .. } => return refuse(item, "consumes a tuple", "an invariant only reads: put `?` before it"),
-            ItemKind::Tuple { up: true, .. } => return refuse(item, "reads in the parent", "an invariant reads in its own space only"),
+            ItemKind::Tuple { read: false, .. } => {
+                return refuse(item, "consumes a tuple", "an invariant only reads: put `?` before it");
+            }
+            ItemKind::Tuple { up: true, .. } => {
+                return refuse(item, "reads in the parent", "an invariant reads in its own space only");
+            }
             _ => {}
         }
     }
     match rule.post.iter().find(|item| !matches!(item.kind, ItemKind::Tuple { up: true, .. })) {
-        Some(item) => refuse(item, "produces in the space that it ends", "an invariant produces tuples in the parent, with `^`"),
+        Some(item) => {
+            refuse(item, "produces in the space that it ends", "an invariant produces tuples in the parent, with `^`")
+        }
         None => Ok(()),
     }
 }
@@ -165,7 +173,8 @@ impl Names<'_> {
             TupleKind::Program(Some(label), name) if name.text != "_" => {
                 let rule = find(&self.rules, "rule", name)?;
                 if *label == Label::Invariant {
-                    suits_invariant(self.rules[rule]).map_err(|it| it.related(tuple.span, "it is an invariant here"))?;
+                    suits_invariant(self.rules[rule])
+                        .map_err(|it| it.related(tuple.span, "it is an invariant here"))?;
                 }
                 Ok(Template::Program(label.clone(), rule))
             }
@@ -273,6 +282,6 @@ impl Spaces<'_> {
         let formal = Evaluator::new(self.system, &self.names.constants).formal(&self.names.template(tuple)?)?;
         let undefined = || Diagnostic::error("type", "a field divides by zero or is too large").at(tuple.span);
         let values = Expr::constants(&formal.values).ok_or_else(undefined)?;
-        Ok(Fact { shape: formal.shape, values, })
+        Ok(Fact { shape: formal.shape, values })
     }
 }

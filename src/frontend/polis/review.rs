@@ -21,10 +21,15 @@ pub fn rules_in_root(model: &Model, readings: &Readings) -> Vec<Diagnostic> {
         let name = &rule.name.text;
         if !is_cargo {
             let message = format!("`{name}` is in `{ROOT_NAME}`, which has no parent for `^`");
-            return Some(Diagnostic::error("root-has-no-parent", message).at(up).help("drop the `^`, or put the rule in a space inside the root"));
+            return Some(
+                Diagnostic::error("root-has-no-parent", message)
+                    .at(up)
+                    .help("drop the `^`, or put the rule in a space inside the root"),
+            );
         }
         let would_fire = rule.patterns.iter().all(|it| !it.up && shapes.keys().any(|shape| it.form.fits(shape)));
-        let message = format!("`{name}` does not fire while it passes through `{ROOT_NAME}`, which has no parent for `^`");
+        let message =
+            format!("`{name}` does not fire while it passes through `{ROOT_NAME}`, which has no parent for `^`");
         would_fire.then(|| Diagnostic::warning("root-has-no-parent", message).at(up))
     });
     problems.unique_by(|problem| problem.span).collect()
@@ -38,7 +43,12 @@ impl Architecture {
         let possible: FxHashMap<SpaceId, Vec<Fact>> =
             self.storage.spaces.iter().map(|(&space, slots)| (space, slots.possible(system))).collect();
         let occurs = |space: SpaceId, form: &Form| possible[&space].iter().any(|it| form.admits(&it.shape, &it.values));
-        let unused = self.model.spaces.values().zip(&self.readings.prospects).filter(|(space, it)| !it.exists && !space.is_summand);
+        let unused = self
+            .model
+            .spaces
+            .values()
+            .zip(&self.readings.prospects)
+            .filter(|(space, it)| !it.exists && !space.is_summand);
         let mut slips = unused
             .map(|(space, _)| {
                 let warning = Diagnostic::warning("never-created", format!("no `{}` is ever created", space.name.text));
@@ -46,9 +56,16 @@ impl Architecture {
             })
             .collect_vec();
         slips.extend((0..self.model.rules.len()).flat_map(|rule| self.slips_of(rule, system, &occurs)));
-        for (span, (space, _)) in self.asked.iter().filter(|(_, (space, forms))| !forms.iter().any(|form| occurs(*space, form))) {
-            let message = format!("nothing produces this tuple in `{}`, so it is never there", self.model.space_name(*space));
-            slips.push(Diagnostic::warning("never-produced", message).at(*span).help("to look in another space, add `in SPACE`"));
+        for (span, (space, _)) in
+            self.asked.iter().filter(|(_, (space, forms))| !forms.iter().any(|form| occurs(*space, form)))
+        {
+            let message =
+                format!("nothing produces this tuple in `{}`, so it is never there", self.model.space_name(*space));
+            slips.push(
+                Diagnostic::warning("never-produced", message)
+                    .at(*span)
+                    .help("to look in another space, add `in SPACE`"),
+            );
         }
         slips
     }
@@ -59,14 +76,17 @@ impl Architecture {
         }
         let rule = &self.model.rules[id];
         let named = Form::Program(None, Some(id));
-        let hosts = self.readings.hosts.iter().filter(|host| host.rule == id && occurs(host.space, &named)).collect_vec();
+        let hosts =
+            self.readings.hosts.iter().filter(|host| host.rule == id && occurs(host.space, &named)).collect_vec();
         let missing = rule.patterns.iter().filter(|pattern| {
             !hosts.is_empty() && !hosts.iter().any(|host| occurs(host.side(pattern.up), &pattern.form))
         });
         let mut slips = missing
             .map(|pattern| {
-                let spaces = hosts.iter().map(|host| self.model.space_name(host.side(pattern.up))).unique().join("` or `");
-                let warning = Diagnostic::warning("never-produced", format!("nothing produces a tuple like this in `{spaces}`"));
+                let spaces =
+                    hosts.iter().map(|host| self.model.space_name(host.side(pattern.up))).unique().join("` or `");
+                let warning =
+                    Diagnostic::warning("never-produced", format!("nothing produces a tuple like this in `{spaces}`"));
                 warning.at(pattern.span).help("check its tag, its number of fields and its `^`")
             })
             .collect_vec();
@@ -75,7 +95,11 @@ impl Architecture {
             (_, []) => "no tuples that can occur meet all of its preactivation",
             _ => "it waits for a tuple that nothing produces",
         };
-        slips.push(Diagnostic::warning("never-fires", format!("`{}` can never fire", rule.name.text)).at(rule.name.span).help(reason));
+        slips.push(
+            Diagnostic::warning("never-fires", format!("`{}` can never fire", rule.name.text))
+                .at(rule.name.span)
+                .help(reason),
+        );
         slips
     }
 }

@@ -75,7 +75,8 @@ impl Allocation<'_> {
         let mut spaces = IndexMap::new();
         for (&space, &ty) in &types {
             let pool = (space != model.root || mortal.contains(&space)).then(|| self.pool(space, ty, system));
-            let parents = self.readings.prospects[space].parents.iter().flat_map(|&it| self.instances(it)).collect_vec();
+            let parents =
+                self.readings.prospects[space].parents.iter().flat_map(|&it| self.instances(it)).collect_vec();
             let parent = (parents.len() > 1).then(|| self.parent(space, ty, &parents, system));
             let mut inside = IndexMap::new();
             for outer in self.ancestors(space).into_iter().filter(|outer| mortal.contains(outer)) {
@@ -89,7 +90,8 @@ impl Allocation<'_> {
 
     /// There is one even at a limit of none, since no checker has empty arrays.
     fn instances(&self, space: SpaceId) -> impl Iterator<Item = Instance> + use<> {
-        (1..=self.model.spaces[space].limit.max(self.start.counts[space]).max(1)).map(move |slot| Instance { space, slot })
+        (1..=self.model.spaces[space].limit.max(self.start.counts[space]).max(1))
+            .map(move |slot| Instance { space, slot })
     }
 
     fn ancestors(&self, space: SpaceId) -> IndexSet<SpaceId> {
@@ -128,14 +130,19 @@ impl Allocation<'_> {
     }
 
     fn inside(&self, [space, outer]: [SpaceId; 2], dims: [TypeId; 2], system: &mut System) -> Fallible<VarId> {
-        if system.cell_count().saturating_add(system.product_size(&dims)) > limits::CELLS {
+        let taken = system.variables.iter().filter(|it| !it.is_counter()).map(|it| system.product_size(&it.dims));
+        if taken.sum::<usize>().saturating_add(system.product_size(&dims)) > limits::CELLS {
             let message = format!("the tree of spaces would take more than {} values", limits::CELLS);
-            return Err(Diagnostic::error("too-large", message).at(self.model.spaces[space].name.span).help("use lower limits"));
+            return Err(Diagnostic::error("too-large", message)
+                .at(self.model.spaces[space].name.span)
+                .help("use lower limits"));
         }
         let mut initial = vec![0; system.product_size(&dims)];
         for node in self.start.nodes.iter().filter(|node| node.instance.space == space) {
             let around = self.start.ancestors(node).filter(|ancestor| ancestor.space == outer);
-            around.filter_map(|it| system.position(&dims, &[node.instance.slot, it.slot])).for_each(|at| initial[at] = 1);
+            around
+                .filter_map(|it| system.position(&dims, &[node.instance.slot, it.slot]))
+                .for_each(|at| initial[at] = 1);
         }
         let member = format!("inside {}", self.model.space_name(outer));
         Ok(system.add_variable(self.variable(space, &member, dims.into(), BOOL).initially(initial)))
@@ -162,16 +169,24 @@ impl Allocation<'_> {
             let mut spellings = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem} {number}")));
             let name = spellings.find(|name| names.insert(name.clone())).unwrap_or(stem.clone());
             let field = |(kind, number): (&Kind, usize)| {
-                (format!("field{number}"), if *kind == Kind::Int { self.integers } else { self.model.constants.text_type })
+                (
+                    format!("field{number}"),
+                    if *kind == Kind::Int { self.integers } else { self.model.constants.text_type },
+                )
             };
-            let fields = [("space".into(), ty)].into_iter().chain(shape.kinds().iter().zip(1..).map(field)).collect_vec();
+            let fields =
+                [("space".into(), ty)].into_iter().chain(shape.kinds().iter().zip(1..).map(field)).collect_vec();
             let keys: Vec<Vec<i64>> = initial.get_mut(shape).map(std::mem::take).unwrap_or_default();
             let most = keys.iter().counts().into_values().fold(self.copies, |most, copies| most.max(copies as i64));
             let set = Multiset::new(system, &name, &fields, (most, Some(crowded)), keys, definition.name.span);
             system[set.counts].group = Some(definition.name.text.clone());
             Bag::Counted(set)
         };
-        self.readings.prospects[space].shapes.iter().map(|(shape, &varies)| (shape.clone(), bag(shape, varies))).collect()
+        self.readings.prospects[space]
+            .shapes
+            .iter()
+            .map(|(shape, &varies)| (shape.clone(), bag(shape, varies)))
+            .collect()
     }
 }
 

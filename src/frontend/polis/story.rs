@@ -15,7 +15,9 @@ use crate::replay::{End, Run, Step};
 pub fn tell(architecture: &Architecture, system: &System, run: &Run) -> Story {
     let stopped = matches!(run.end, End::Stopped(..));
     let mut story = Story::default();
-    story.opening.extend(architecture.picture(system, &run.initial).map(|root| format!("At the start: {}", root.line())));
+    story
+        .opening
+        .extend(architecture.picture(system, &run.initial).map(|root| format!("At the start: {}", root.line())));
     for (index, step) in run.steps.iter().enumerate() {
         let action = &system[step.call.action];
         let mut scene = Scene::new(index, &action.name, action.origin);
@@ -30,7 +32,8 @@ pub fn tell(architecture: &Architecture, system: &System, run: &Run) -> Story {
         story.scenes.push(scene);
     }
     let last = run.before(run.steps.len().saturating_sub(stopped.into()));
-    story.ending = architecture.picture(system, last).map_or_else(|| vec!["No space is left.".into()], |root| root.boxes());
+    story.ending =
+        architecture.picture(system, last).map_or_else(|| vec!["No space is left.".into()], |root| root.boxes());
     story
 }
 
@@ -59,7 +62,11 @@ impl Teller<'_> {
         let matched = rule.variables.iter().zip(&reading.variables).filter_map(|(name, &(local, kind))| {
             Some(format!("{} = {}", name.as_ref()?, model.show_value(kind, self.value(&Expr::Local(local)))))
         });
-        let noted = self.step.log.iter().find_map(|record| if let Effect::Noted(_, values) = &record.effect { Some(values) } else { None });
+        let noted = self
+            .step
+            .log
+            .iter()
+            .find_map(|record| if let Effect::Noted(_, values) = &record.effect { Some(values) } else { None });
         let computed = itertools::izip!(&rule.computation, &reading.computed, noted.into_iter().flatten());
         let computed = computed.map(|((name, _), value, &number)| {
             let shown = match value.sort {
@@ -77,8 +84,11 @@ impl Teller<'_> {
 
     fn reads(&self, scene: &mut Scene) {
         let (model, reading) = (&self.architecture.model, &self.architecture.readings.all[self.firing.reading]);
-        for (pattern, formal) in model.rules[reading.host.rule].patterns.iter().zip(&reading.matched).filter(|it| it.0.read) {
-            let fact = Fact { shape: formal.shape.clone(), values: formal.values.iter().map(|it| self.value(it)).collect() };
+        for (pattern, formal) in
+            model.rules[reading.host.rule].patterns.iter().zip(&reading.matched).filter(|it| it.0.read)
+        {
+            let fact =
+                Fact { shape: formal.shape.clone(), values: formal.values.iter().map(|it| self.value(it)).collect() };
             let place = model.show_instance(self.instance(pattern.up));
             scene.details.push((format!("reads {} in {place}", model.show_fact(&fact)), None));
         }
@@ -99,13 +109,18 @@ impl Teller<'_> {
             }
         }
         for (instance, sides) in moved {
-            let list = |side: IndexMap<String, i64>| side.into_iter().map(|(tuple, copies)| with_copies(tuple, copies)).join(", ");
+            let list = |side: IndexMap<String, i64>| {
+                side.into_iter().map(|(tuple, copies)| with_copies(tuple, copies)).join(", ")
+            };
             let [before, after] = sides.map(|side| Some(list(side)).filter(|list| !list.is_empty()));
             scene.changes.push(Change { name: model.show_instance(instance), before, after });
         }
-        for (verb, (tree, state), other) in [("creates", (&new, &self.step.after), &old), ("ends", (&old, self.before), &new)] {
+        for (verb, (tree, state), other) in
+            [("creates", (&new, &self.step.after), &old), ("ends", (&old, self.before), &new)]
+        {
             let is_only_here = |instance: Instance| other.iter().all(|node| node.0 != instance);
-            let outermost = tree.iter().filter(|(instance, parent)| is_only_here(*instance) && !parent.is_some_and(is_only_here));
+            let outermost =
+                tree.iter().filter(|(instance, parent)| is_only_here(*instance) && !parent.is_some_and(is_only_here));
             let pictures = outermost.map(|&(instance, _)| architecture.picture_of(instance, tree, system, state));
             scene.details.extend(pictures.map(|picture: Picture| (format!("{verb} {}", picture.line()), None)));
         }

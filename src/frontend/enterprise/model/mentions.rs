@@ -5,7 +5,6 @@ use crate::frontend::enterprise::draft::{Draft, Slot};
 use crate::frontend::enterprise::sql::Schema;
 use crate::property::{Declaration, Domain, Infix, Prefix, Term, TermKind};
 use crate::source::{Diagnostic, Fallible};
-use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 /// The words of the user's properties. What they name must not be dropped from the model.

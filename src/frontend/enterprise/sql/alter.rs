@@ -4,7 +4,6 @@ use super::SchemaReader;
 use super::definition::{Definition, Demand, set_default};
 use super::token::Cursor;
 use crate::source::{Diagnostic, Fallible};
-use itertools::Itertools;
 
 /// Words that start a clause of `ALTER TABLE`.
 const CLAUSES: &[&str] = &["ADD", "DROP", "ALTER", "MODIFY", "CHANGE", "RENAME"];

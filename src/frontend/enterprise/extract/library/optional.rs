@@ -6,7 +6,6 @@ use crate::frontend::enterprise::extract::language::call::Call;
 use crate::frontend::enterprise::extract::value::Value;
 use crate::ir::Expr;
 use crate::source::Fallible;
-use itertools::Itertools;
 
 impl<'a> Machine<'a, '_> {
     pub fn optional_method(&mut self, inner: &Value<'a>, call: Call<'a, '_>) -> Fallible<Value<'a>> {
