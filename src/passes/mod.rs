@@ -2,6 +2,7 @@
 
 pub mod buchi;
 mod checks;
+pub mod fold;
 pub mod ground;
 pub mod obligations;
 pub mod observe;
