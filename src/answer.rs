@@ -38,11 +38,13 @@ pub struct Answer {
     pub explanation: Vec<String>,
     /// For a cover, the targets that cannot be reached.
     pub missed: Vec<usize>,
+    /// How the verdict was reached, where a user should know.
+    pub notes: Vec<String>,
 }
 
 impl Answer {
     pub fn decided(holds: bool, trail: Option<Trail>) -> Self {
-        Self { verdict: Ok(holds), trail, explanation: Vec::new(), missed: Vec::new() }
+        Self { verdict: Ok(holds), trail, explanation: Vec::new(), missed: Vec::new(), notes: Vec::new() }
     }
 
     pub fn undecided(why: Undecided) -> Self {
@@ -124,6 +126,19 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// For a small job that no user's limits apply to.
+    pub fn for_seconds(seconds: u64) -> Self {
+        let timeout = Duration::from_secs(seconds);
+        Self {
+            deadline: Some((Instant::now() + timeout, timeout)),
+            memory: 2 << 30,
+            states: usize::MAX,
+            keep: None,
+            interrupted: Arc::default(),
+            progress: Arc::new(|_| {}),
+        }
+    }
+
     /// Fails once time is up or the user has interrupted us.
     pub fn proceed(&self) -> Result<(), Undecided> {
         match self.deadline {
