@@ -4,9 +4,11 @@ pub mod buchi;
 mod checks;
 pub mod fold;
 pub mod ground;
+pub mod narrow;
 pub mod obligations;
 pub mod observe;
 mod occurrence;
+pub mod order;
 mod validate;
 
 use crate::ir::System;

@@ -1,1 +1,71 @@
-//! NuSMV, through SMV.
+//! NuSMV: invariants, LTL and CTL over BDDs.
+
+mod by_hand;
+mod engine;
+mod model;
+mod output;
+mod session;
+mod terms;
+mod vocabulary;
+
+use super::process::describe_program;
+use super::{Checker, Claim, Provenance};
+use crate::answer::Engine;
+use crate::ir::{Defect, Goal, System};
+use crate::passes::narrow::Narrowing;
+use crate::source::{Fallible, FileId};
+use session::PROGRAM;
+
+const NAME: &str = "nusmv";
+/// The parameter that says up to which value narrow variables must have room.
+pub const COUNTERS: &str = "COUNTERS";
+
+pub struct NuSmv;
+
+impl Checker for NuSmv {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn format(&self) -> &'static str {
+        "smv"
+    }
+
+    fn locate(&self) -> Result<String, String> {
+        describe_program(PROGRAM, &["-s", "-int"], "This is NuSMV")
+    }
+
+    fn install_command(&self) -> &'static str {
+        "download it from https://nusmv.fbk.eu and put `NuSMV` on PATH"
+    }
+
+    fn suits(&self, goal: &Goal) -> bool {
+        matches!(goal, Goal::Ctl(_))
+    }
+
+    fn is_installed(&self) -> bool {
+        which::which(PROGRAM).is_ok()
+    }
+
+    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a> {
+        Box::new(engine::Runner(provenance))
+    }
+
+    fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
+        by_hand::translate(system, provenance, file_name)
+    }
+
+    fn recognises(&self, text: &str) -> bool {
+        output::has_verdict(text)
+    }
+
+    fn read_trails(&self, system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<Claim>> {
+        by_hand::read_trails(system, provenance, file)
+    }
+}
+
+fn narrowing<'a>(system: &'a System, provenance: Provenance) -> Result<Narrowing<'a>, Defect> {
+    let mut narrowing = Narrowing::new(system)?;
+    provenance.parameters.get(COUNTERS).into_iter().for_each(|&most| narrowing.allow(most));
+    Ok(narrowing)
+}

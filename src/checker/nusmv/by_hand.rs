@@ -1,0 +1,135 @@
+//! A file for users to check in NuSMV themselves, and the way back from what it prints.
+
+use std::path::Path;
+
+use itertools::Itertools;
+
+use super::engine::checks;
+use super::model::{Check, Model, Sought, Spec};
+use super::output::{self, Report};
+use super::session::{OPTIONS, PROGRAM, script, with_stopping_step};
+use super::vocabulary::{Vocabulary, moves_by_name};
+use super::{COUNTERS, narrowing};
+use crate::checker::fingerprint::{fingerprint, verify};
+use crate::checker::names::comment;
+use crate::checker::process::shell_word;
+use crate::checker::{Claim, Provenance};
+use crate::ir::{Expr, Formula, Goal, Paths, Property, System};
+use crate::passes::observe::observe;
+use crate::replay::confirm;
+use crate::source::{Diagnostic, Fallible, FileId, Span};
+
+const WITHIN_BOUNDS: &str = "within_bounds";
+
+struct Translation<'a> {
+    model: Model,
+    specs: Vec<Spec>,
+    /// For each specification, the property whose counter-example NuSMV prints when it is false.
+    properties: Vec<Option<&'a Property>>,
+    /// The largest value that a narrow variable has room for.
+    narrowed_to: Option<i64>,
+}
+
+fn translation<'a>(system: &'a System, provenance: Provenance) -> Result<Translation<'a>, String> {
+    let narrowing = narrowing(system, provenance).map_err(|defect| defect.to_string())?;
+    let (observed, goals) = observe(system, &system.properties.iter().map(|it| stated(&it.goal)).collect_vec());
+    let mut names = Vocabulary::default();
+    let mut spec = |name: &str, comment: String, check| Spec { name: names.issue("p_", name), comment, check };
+    let bounds = Check::Never(vec![Sought::Bound, Sought::Outgrown]);
+    let mut specs = vec![
+        spec(WITHIN_BOUNDS, "No step reaches a bound or outgrows a variable.".into(), bounds),
+        spec("fingerprint", "Tells `tracelift lift` which model was checked.".into(), Check::Mentions(fingerprint(system))),
+    ];
+    let mut properties = vec![None, None];
+    for (property, goal) in system.properties.iter().zip(&goals) {
+        for mut check in checks(goal, false) {
+            if let Check::Never(sought) = &mut check {
+                sought.push(Sought::State(Expr::Beyond));
+            }
+            specs.push(spec(&property.name, format!("{}: {}", provenance.place(property.origin), property.text), check));
+            properties.push(Some(property).filter(|it| !matches!(it.goal, Goal::Reachable(_) | Goal::Cover(_))));
+        }
+    }
+    let narrowed_to = narrowing.narrowed().map(|(_, range)| range.high.max(-range.low)).max();
+    Ok(Translation { model: Model::new(observed, &narrowing, &specs, provenance)?, specs, properties, narrowed_to })
+}
+
+/// A goal in a form that NuSMV calls true if it holds.
+fn stated(goal: &Goal) -> Goal {
+    let can_reach = |state: Expr| Formula::atom(state, "").eventually().on(Paths::Some);
+    match goal {
+        Goal::Reachable(_) | Goal::Cover(_) => Goal::Ctl(Formula::all(goal.sought().into_iter().map(can_reach))),
+        _ => goal.clone(),
+    }
+}
+
+pub fn translate(system: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
+    let Translation { mut model, specs, narrowed_to, .. } = translation(system, provenance)?;
+    let file = Path::new(".").join(file_name);
+    let [smv, cmd, out] = [file.clone(), file.with_added_extension("cmd"), file.with_added_extension("out")]
+        .map(|path| comment(&shell_word(&path.to_string_lossy())));
+    model.header = provenance.header(system);
+    if let Some(most) = narrowed_to {
+        model.header.extend([
+            String::new(),
+            "NuSMV is slow on wide ranges, so counters have only the values that a short search met (see VAR).".into(),
+            format!("If they need more, translate again with `--set {COUNTERS}={}`.", 2 * most + 1),
+        ]);
+    }
+    model.header.extend([
+        String::new(),
+        "To check it:".into(),
+        format!("  $ sed -n 's/^--   > //p' {smv} > {cmd}"),
+        format!("  $ {PROGRAM} {} -source {cmd} {smv} > {out}", OPTIONS.join(" ")),
+        format!("Then `tracelift lift MODEL --trail {out}` tells the counter-examples in the model's own terms."),
+        String::new(),
+        format!("`{WITHIN_BOUNDS}` comes first. Past a bound or a fault every condition counts as false, so \"is true\""),
+        "can always be relied on, while \"is false\" may then only mean that nothing is known.".into(),
+        String::new(),
+    ]);
+    model.header.extend(script(&[], &specs).iter().map(|command| format!("  > {command}")));
+    Ok(model.to_string())
+}
+
+pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<Claim>> {
+    let text = provenance.sources.text(file);
+    verify(system, &text, file)?;
+    let problem = |code, message: String| Diagnostic::error(code, message).at(Span::start_of(file));
+    let translation = translation(system, provenance).map_err(|why| problem("foreign-trail", why))?;
+    let (moves, mut claims, mut is_cut_short) = (moves_by_name(system), Vec::new(), false);
+    for report in output::reports(&text) {
+        let Some(trace) = &report.trace else { continue };
+        let (mut trail, halts) = trace
+            .decode(&moves)
+            .map_err(|step| problem("foreign-trail", format!("the model has no step `{step}`")))?;
+        let spec = translation.spec_of(&report);
+        let property = spec.and_then(|at| translation.properties[at]);
+        if halts {
+            trail = with_stopping_step(system, trail);
+        }
+        // A run that halts may show no more than that nothing is known.
+        let shows_it = |property: &Property| !matches!(property.goal, Goal::Ctl(_)) && confirm(system, &property.goal, &trail).is_ok();
+        if (halts && !property.is_some_and(shows_it)) || spec == Some(0) {
+            is_cut_short = true;
+        } else if property.is_some() || spec.is_none() {
+            claims.push(Claim { property: property.map(|it| it.name.clone()), trail });
+        }
+    }
+    if claims.is_empty() && is_cut_short {
+        let message = format!("the runs here only show that `{WITHIN_BOUNDS}` is false, or end in a step that faults");
+        return Err(problem("no-trail", message).help("widen the bounds as the header of the translated file says"));
+    }
+    Ok(claims)
+}
+
+impl Translation<'_> {
+    /// By the name that our script echoes or else, for a plain `NuSMV FILE`, by the formula if that is telling.
+    fn spec_of(&self, report: &Report) -> Option<usize> {
+        if let Some(name) = &report.name {
+            return self.specs.iter().position(|spec| spec.name == *name);
+        }
+        let essence = |formula: &str| formula.replace(" union ", "").replace(['(', ')', '{', '}', ',', ' ', '\n'], "");
+        let printed = essence(&report.formula);
+        self.model.specs.iter().positions(|spec| essence(&spec.formula) == printed).exactly_one().ok()
+    }
+}
