@@ -17,7 +17,10 @@ use crate::ir::{Goal, System};
 use crate::source::{Fallible, FileId, Sources};
 
 /// In the order in which `auto` considers them.
-pub const CHECKERS: &[&dyn Checker] = &[];
+pub const CHECKERS: &[&dyn Checker] = &[&nusmv::NuSmv];
+
+/// What `--set` can tell a back-end, whatever the model. Each is a positive number and has no default.
+pub const PARAMETERS: &[&str] = &[nusmv::COUNTERS];
 
 pub trait Checker: Sync {
     /// As in `--engine`.

@@ -15,6 +15,8 @@ use tempfile::TempDir;
 
 use crate::answer::{Budget, Undecided};
 
+const OUTPUT: &str = "output.log";
+
 /// A temporary folder, which is removed when this is dropped.
 pub struct Workspace<'a> {
     folder: TempDir,
@@ -66,7 +68,7 @@ impl<'a> Workspace<'a> {
     pub fn run(&self, program: &str, args: &[impl AsRef<OsStr>]) -> Result<Finished, Undecided> {
         self.budget.proceed()?;
         let failed = |error: io::Error| cannot(&format!("run `{program}`"), &error);
-        let output = self.path("output.log");
+        let output = self.path(OUTPUT);
         let mut child = self.spawn(program, args, &output).map_err(failed)?;
         let status = self.watch(child.as_mut());
         if status.is_err() {
@@ -80,6 +82,11 @@ impl<'a> Workspace<'a> {
             log.and_then(|mut log| writeln!(log, "$ {program} {words}\n{text}")).map_err(failed)?;
         }
         Ok(Finished { status: status?, text })
+    }
+
+    /// What the last program had printed when it was stopped.
+    pub fn output_so_far(&self) -> String {
+        std::fs::read_to_string(self.path(OUTPUT)).unwrap_or_default()
     }
 
     fn spawn(&self, program: &str, args: &[impl AsRef<OsStr>], output: &Path) -> io::Result<Box<dyn ChildWrapper>> {

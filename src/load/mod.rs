@@ -95,6 +95,7 @@ fn design(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<D
     settings::read(input, formalism, reader);
     properties::read(input, reader);
     let mut design = (formalism.read)(reader).filter(|_| !reader.has_errors())?;
+    settings::pass_to_checkers(reader);
     settings::report_unused(reader);
     for file in std::mem::take(&mut reader.xml_properties) {
         let message = format!("this kind of model ({}) takes no properties in XML", formalism.title);

@@ -7,6 +7,7 @@ use toml::Spanned;
 use toml::de::DeTable;
 
 use super::Input;
+use crate::checker;
 use crate::frontend::{FORMALISMS, Formalism, Reader};
 use crate::ir::Range;
 use crate::source::{Diagnostic, Fallible, Severity, Span};
@@ -71,6 +72,14 @@ fn value(text: &str, span: Span) -> Fallible<i64> {
         let help = format!("give `true`, `false` or an integer from {} to {}", Range::MACHINE.low, Range::MACHINE.high);
         Diagnostic::error("setting", format!("`{text}` is no value for a parameter")).at(span).help(help)
     })
+}
+
+pub fn pass_to_checkers(reader: &mut Reader) {
+    for &name in checker::PARAMETERS {
+        if reader.settings.contains_key(name) && !reader.parameters.contains_key(name) {
+            reader.parameter_in(name, 1, 1..=Range::MACHINE.high);
+        }
+    }
 }
 
 /// One `tracelift.toml` serves every model in its folder, so what it sets in vain is only a warning.

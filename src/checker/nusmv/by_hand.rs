@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::engine::checks;
 use super::model::{Check, Model, Sought, Spec};
 use super::output::{self, Report};
-use super::session::{OPTIONS, PROGRAM, script, with_stopping_step};
+use super::session::{OPTIONS, PROGRAM, script};
 use super::vocabulary::{Vocabulary, moves_by_name};
 use super::{COUNTERS, narrowing};
 use crate::checker::fingerprint::{fingerprint, verify};
@@ -16,7 +16,7 @@ use crate::checker::process::shell_word;
 use crate::checker::{Claim, Provenance};
 use crate::ir::{Expr, Formula, Goal, Paths, Property, System};
 use crate::passes::observe::observe;
-use crate::replay::confirm;
+use crate::replay::{confirm, confirm_stop};
 use crate::source::{Diagnostic, Fallible, FileId, Span};
 
 const WITHIN_BOUNDS: &str = "within_bounds";
@@ -35,10 +35,14 @@ fn translation<'a>(system: &'a System, provenance: Provenance) -> Result<Transla
     let (observed, goals) = observe(system, &system.properties.iter().map(|it| stated(&it.goal)).collect_vec());
     let mut names = Vocabulary::default();
     let mut spec = |name: &str, comment: String, check| Spec { name: names.issue("p_", name), comment, check };
-    let bounds = Check::Never(vec![Sought::Bound, Sought::Outgrown]);
+    let bounds = Check::Never(vec![Sought::Fault, Sought::Bound, Sought::Outgrown]);
     let mut specs = vec![
-        spec(WITHIN_BOUNDS, "No step reaches a bound or outgrows a variable.".into(), bounds),
-        spec("fingerprint", "Tells `tracelift lift` which model was checked.".into(), Check::Mentions(fingerprint(system))),
+        spec(WITHIN_BOUNDS, "No step faults, reaches a bound or outgrows a variable.".into(), bounds),
+        spec(
+            "fingerprint",
+            "Tells `tracelift lift` which model was checked.".into(),
+            Check::Mentions(fingerprint(system)),
+        ),
     ];
     let mut properties = vec![None, None];
     for (property, goal) in system.properties.iter().zip(&goals) {
@@ -46,7 +50,11 @@ fn translation<'a>(system: &'a System, provenance: Provenance) -> Result<Transla
             if let Check::Never(sought) = &mut check {
                 sought.push(Sought::State(Expr::Beyond));
             }
-            specs.push(spec(&property.name, format!("{}: {}", provenance.place(property.origin), property.text), check));
+            specs.push(spec(
+                &property.name,
+                format!("{}: {}", provenance.place(property.origin), property.text),
+                check,
+            ));
             properties.push(Some(property).filter(|it| !matches!(it.goal, Goal::Reachable(_) | Goal::Cover(_))));
         }
     }
@@ -83,7 +91,9 @@ pub fn translate(system: &System, provenance: Provenance, file_name: &str) -> Re
         format!("  $ {PROGRAM} {} -source {cmd} {smv} > {out}", OPTIONS.join(" ")),
         format!("Then `tracelift lift MODEL --trail {out}` tells the counter-examples in the model's own terms."),
         String::new(),
-        format!("`{WITHIN_BOUNDS}` comes first. Past a bound or a fault every condition counts as false, so \"is true\""),
+        format!(
+            "`{WITHIN_BOUNDS}` comes first. Past a bound or a fault every condition counts as false, so \"is true\""
+        ),
         "can always be relied on, while \"is false\" may then only mean that nothing is known.".into(),
         String::new(),
     ]);
@@ -96,28 +106,23 @@ pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fal
     verify(system, &text, file)?;
     let problem = |code, message: String| Diagnostic::error(code, message).at(Span::start_of(file));
     let translation = translation(system, provenance).map_err(|why| problem("foreign-trail", why))?;
-    let (moves, mut claims, mut is_cut_short) = (moves_by_name(system), Vec::new(), false);
-    for report in output::reports(&text) {
-        let Some(trace) = &report.trace else { continue };
-        let (mut trail, halts) = trace
-            .decode(&moves)
-            .map_err(|step| problem("foreign-trail", format!("the model has no step `{step}`")))?;
-        let spec = translation.spec_of(&report);
-        let property = spec.and_then(|at| translation.properties[at]);
-        if halts {
-            trail = with_stopping_step(system, trail);
-        }
-        // A run that halts may show no more than that nothing is known.
-        let shows_it = |property: &Property| !matches!(property.goal, Goal::Ctl(_)) && confirm(system, &property.goal, &trail).is_ok();
-        if (halts && !property.is_some_and(shows_it)) || spec == Some(0) {
-            is_cut_short = true;
-        } else if property.is_some() || spec.is_none() {
-            claims.push(Claim { property: property.map(|it| it.name.clone()), trail });
-        }
+    let (moves, reports, mut claims) = (moves_by_name(system), output::reports(&text), Vec::new());
+    let within_bounds = reports.iter().find(|report| translation.spec_of(report) == Some(0)).map(|report| report.holds);
+    for (report, trace) in reports.iter().filter_map(|report| Some((report, report.trace.as_ref()?))) {
+        let unknown_step = |step| problem("foreign-trail", format!("the model has no step `{step}`"));
+        let (trail, halts) = trace.decode(&moves).map_err(unknown_step)?;
+        let property = translation.spec_of(report).map(|at| translation.properties[at]);
+        let is_telling = match property.map(|property| property.map(|it| &it.goal)) {
+            Some(None) => false,
+            // No path shows that a CTL formula is false only because of what nobody knows.
+            Some(Some(Goal::Ctl(_))) | None => within_bounds != Some(false) && !halts,
+            Some(Some(goal)) => !halts || confirm(system, goal, &trail).is_ok() || confirm_stop(system, &trail).is_ok(),
+        };
+        claims.extend(is_telling.then(|| Claim { property: property.flatten().map(|it| it.name.clone()), trail }));
     }
-    if claims.is_empty() && is_cut_short {
-        let message = format!("the runs here only show that `{WITHIN_BOUNDS}` is false, or end in a step that faults");
-        return Err(problem("no-trail", message).help("widen the bounds as the header of the translated file says"));
+    if claims.is_empty() && within_bounds == Some(false) {
+        let message = format!("`{WITHIN_BOUNDS}` is false, and no run here shows more than that");
+        return Err(problem("trail", message).help("widen the bounds as the header of the translated file says"));
     }
     Ok(claims)
 }

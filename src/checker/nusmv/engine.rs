@@ -45,7 +45,12 @@ fn is_temporal(goal: &Goal) -> bool {
 }
 
 /// One run for the goals with these indices. Its findings come back in a list for each goal.
-fn ask(session: &Session, goals: &[Goal], open: &[usize], assumed: bool) -> Result<(Findings, Vec<Vec<Finding>>), Undecided> {
+fn ask(
+    session: &Session,
+    goals: &[Goal],
+    open: &[usize],
+    assumed: bool,
+) -> Result<(Findings, Vec<Vec<Finding>>), Undecided> {
     let (observed, asked) = observe(session.system, &open.iter().map(|&at| goals[at].clone()).collect_vec());
     let checks: Vec<Vec<Check>> = asked.iter().map(|goal| checks(goal, assumed)).collect();
     let sizes = checks.iter().map(Vec::len).collect_vec();
@@ -64,9 +69,14 @@ fn decide(mut session: Session, goals: &[Goal], answers: &mut [Option<Answer>]) 
         let (outgrown, stopped) = (findings.outgrown?, findings.stopped?);
         let is_whole = outgrown.is_none() && stopped.is_none();
         for (&at, found) in open.iter().zip(for_goals) {
-            answers[at] = if is_temporal(&goals[at]) { temporal(found, true, is_whole) } else { searched(&goals[at], found, is_whole) };
+            answers[at] = if is_temporal(&goals[at]) {
+                temporal(found, true, is_whole)
+            } else {
+                searched(&goals[at], found, is_whole)
+            };
         }
-        let doubtful = open.iter().copied().filter(|&at| answers[at].is_none() && is_temporal(&goals[at])).collect_vec();
+        let doubtful =
+            open.iter().copied().filter(|&at| answers[at].is_none() && is_temporal(&goals[at])).collect_vec();
         if !doubtful.is_empty() {
             for (&at, found) in doubtful.iter().zip(ask(&session, goals, &doubtful, true)?.1) {
                 answers[at] = temporal(found, false, true);

@@ -36,7 +36,7 @@ impl Checker for NuSmv {
     }
 
     fn install_command(&self) -> &'static str {
-        "download it from https://nusmv.fbk.eu and put `NuSMV` on PATH"
+        "sh .ci/install-nusmv.sh ~/.local"
     }
 
     fn suits(&self, goal: &Goal) -> bool {

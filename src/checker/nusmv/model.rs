@@ -61,7 +61,10 @@ impl Check {
     fn map_conditions(&self, change: &mut impl FnMut(&Expr) -> Expr) -> Self {
         match self {
             Self::Never(sought) => Self::Never(
-                sought.iter().map(|it| if let Sought::State(state) = it { Sought::State(change(state)) } else { it.clone() }).collect(),
+                sought
+                    .iter()
+                    .map(|it| if let Sought::State(state) = it { Sought::State(change(state)) } else { it.clone() })
+                    .collect(),
             ),
             Self::Ltl(formula) => Self::Ltl(formula.map_atoms(change)),
             Self::Ctl(formula) => Self::Ctl(formula.map_atoms(change)),
@@ -135,7 +138,12 @@ const STOPS: [(&str, &str); 3] = [("fault_", "faults"), ("bound_", "reaches_boun
 
 impl Model {
     /// Takes a system without event atoms. Fails with the reason why NuSMV cannot take it.
-    pub fn new(mut system: System, narrowing: &Narrowing, specs: &[Spec], provenance: Provenance) -> Result<Self, String> {
+    pub fn new(
+        mut system: System,
+        narrowing: &Narrowing,
+        specs: &[Spec],
+        provenance: Provenance,
+    ) -> Result<Self, String> {
         narrowing.apply(&mut system);
         let mut folder = Folder::new(&system);
         let (vocabulary, named) = Vocabulary::with_steps(&system);
@@ -155,7 +163,8 @@ impl Model {
         cells.retain(|cell| updates.contains_key(cell));
         refuse_wide(system, &cells)?;
         let printer = Printer::new(system, vocabulary, &cells);
-        let mut writer = Writer { system, provenance, printer, steps: &steps, model: Self { halts, ..Self::default() } };
+        let mut writer =
+            Writer { system, provenance, printer, steps: &steps, model: Self { halts, ..Self::default() } };
         cells.iter().for_each(|cell| writer.variable(*cell, &updates[cell]));
         let enabled = writer.steps();
         if checks.iter().any(|check| matches!(check, Check::Ltl(_))) {
@@ -240,9 +249,12 @@ impl<'a> Writer<'a> {
         let (name, declaration) = (self.printer.cell(cell, sort), self.printer.declaration(variable.ty));
         // A record of the last event is cleared by nearly every step, and those need not be listed.
         let always_set = updates.values().map(Vec::len).sum::<usize>() == self.steps.len();
-        let common = updates.iter().find(|(value, steps)| always_set && value.as_constant().is_some() && 2 * steps.len() > self.steps.len());
+        let common = updates
+            .iter()
+            .find(|(value, steps)| always_set && value.as_constant().is_some() && 2 * steps.len() > self.steps.len());
         let listed = updates.iter().filter(|&update| Some(update) != common);
-        let mut cases = listed.map(|(value, steps)| (one_of(SELECTOR, steps), self.printer.term(value, sort))).collect_vec();
+        let mut cases =
+            listed.map(|(value, steps)| (one_of(SELECTOR, steps), self.printer.term(value, sort))).collect_vec();
         cases.extend((common.is_some() && self.model.halts).then(|| (one_of(SELECTOR, &[HALT]), name.clone())));
         let initial = self.system.position(&variable.dims, &indices).and_then(|at| variable.initial.get(at).copied());
         self.model.variables.push(VariableText {
@@ -260,7 +272,8 @@ impl<'a> Writer<'a> {
         let (mut enabled, mut ordinary) = (FxHashMap::default(), Vec::new());
         let mut stopping: [Vec<String>; 3] = Default::default();
         for step in self.steps {
-            let (action, can) = (&self.system[step.call.action], self.printer.vocabulary.about_step("can_", &step.name));
+            let (action, can) =
+                (&self.system[step.call.action], self.printer.vocabulary.about_step("can_", &step.name));
             let mut definitions = vec![(can.clone(), self.printer.condition(&step.folded.enabled))];
             let mut completes = can.clone();
             for (kind, stop) in step.stops.iter().enumerate().filter(|(_, stop)| **stop != Expr::FALSE) {
@@ -271,7 +284,9 @@ impl<'a> Writer<'a> {
             }
             let comment = match action.role {
                 Role::Idle => "A run that has ended idles for ever.".to_owned(),
-                _ => format!("{}: {}", self.provenance.place(action.origin), comment(&self.system.show_move(&step.call))),
+                _ => {
+                    format!("{}: {}", self.provenance.place(action.origin), comment(&self.system.show_move(&step.call)))
+                }
             };
             self.model.steps.push(StepText { name: step.name.clone(), comment, definitions, completes });
             ordinary.extend((action.role == Role::Ordinary).then(|| can.clone()));

@@ -34,7 +34,8 @@ impl Trace {
     /// The moves up to the first halt, and whether there is one. Fails with a step that the model does not have.
     pub fn decode(&self, moves: &FxHashMap<String, Move>) -> Result<(Trail, bool), &str> {
         let known = self.steps.iter().take_while(|step| *step != HALT);
-        let moves: Vec<Move> = known.map(|step| moves.get(step).cloned().ok_or(step.as_str())).collect::<Result<_, _>>()?;
+        let moves: Vec<Move> =
+            known.map(|step| moves.get(step).cloned().ok_or(step.as_str())).collect::<Result<_, _>>()?;
         let halts = moves.len() < self.steps.len();
         Ok((Trail { moves, loop_starts: if halts { Vec::new() } else { self.loop_starts.clone() } }, halts))
     }
@@ -64,7 +65,12 @@ pub fn reports(text: &str) -> Vec<Report> {
     while let Some(line) = lines.next() {
         if let Some(start) = verdict_start(line) {
             let verdict = verdict(std::iter::once(start).chain(&mut lines));
-            reports.extend(verdict.map(|(formula, holds)| Report { name: name.take(), formula, holds, ..Report::default() }));
+            reports.extend(verdict.map(|(formula, holds)| Report {
+                name: name.take(),
+                formula,
+                holds,
+                ..Report::default()
+            }));
         } else if line == FINISHED || line.split_once(' ').is_some_and(|(word, _)| word == CHECKING) {
             name = line.split_once(' ').map(|(_, name)| name.to_owned());
             reports.last_mut().into_iter().for_each(|report| report.is_whole = true);
@@ -75,7 +81,8 @@ pub fn reports(text: &str) -> Vec<Report> {
             value.clone_into(&mut selected);
         } else if let Some(report) = reports.last_mut().filter(|_| line.starts_with("-> State: ")) {
             let is_first = line.ends_with(".1 <-");
-            let trace = if is_first { report.trace.insert(Trace::default()) } else { report.trace.get_or_insert_default() };
+            let trace =
+                if is_first { report.trace.insert(Trace::default()) } else { report.trace.get_or_insert_default() };
             trace.steps.extend((!is_first).then(|| selected.clone()));
             trace.loop_starts.extend(std::mem::take(&mut starts_loop).then_some(trace.steps.len()));
         }

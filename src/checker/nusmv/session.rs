@@ -8,7 +8,7 @@ use super::vocabulary::moves_by_name;
 use crate::answer::{Budget, Trail, Undecided};
 use crate::checker::Provenance;
 use crate::checker::process::Workspace;
-use crate::ir::{Interpreter, Move, Outcome, System};
+use crate::ir::{Move, System};
 use crate::passes::narrow::Narrowing;
 use crate::replay::follow;
 
@@ -31,7 +31,7 @@ pub type Finding = Result<Option<Trail>, Undecided>;
 pub struct Findings {
     /// The way to a step that outgrows a narrow variable.
     pub outgrown: Finding,
-    /// A trail that ends with a step that faults or reaches a bound.
+    /// The way to a step that faults or reaches a bound.
     pub stopped: Finding,
     /// One for each check.
     pub checks: Vec<Finding>,
@@ -57,31 +57,38 @@ impl<'a> Session<'a> {
         let first = [vec![Sought::Outgrown], vec![Sought::Fault, Sought::Bound]].map(Check::Never);
         let spec = |(at, check)| Spec { name: format!("check_{at}"), comment: format!("Check {at}"), check };
         let specs: Vec<Spec> = first.into_iter().chain(checks).enumerate().map(spec).collect();
-        let mut model = Model::new(extended, &self.narrowing, &specs, self.provenance).map_err(Undecided::Unsupported)?;
+        let mut model =
+            Model::new(extended, &self.narrowing, &specs, self.provenance).map_err(Undecided::Unsupported)?;
         model.header = self.provenance.header(self.system);
         let workspace = Workspace::new("nusmv", self.budget)?;
         workspace.write("model.smv", &model.to_string())?;
         workspace.write("model.cmd", &(script(commands, &specs).join("\n") + "\n"))?;
-        let (text, why_not) = match workspace.run(PROGRAM, &[&OPTIONS[..], &["-source", "model.cmd", "model.smv"]].concat()) {
-            Ok(finished) if output::is_vacuous(&finished.text) => return Err(finished.failure(PROGRAM)),
-            Ok(finished) => {
-                let failure = finished.failure(PROGRAM);
-                (finished.text, failure)
-            }
-            Err(why) => (workspace.output_so_far(), why),
-        };
+        let (text, why_not) =
+            match workspace.run(PROGRAM, &[&OPTIONS[..], &["-source", "model.cmd", "model.smv"]].concat()) {
+                Ok(finished) if output::is_vacuous(&finished.text) => return Err(finished.failure(PROGRAM)),
+                Ok(finished) => {
+                    let failure = finished.failure(PROGRAM);
+                    (finished.text, failure)
+                }
+                Err(why) => (workspace.output_so_far(), why),
+            };
         let whole = output::reports(&text).into_iter().filter(|report| report.is_whole);
-        let reports: FxHashMap<String, Report> = whole.filter_map(|report| Some((report.name.clone()?, report))).collect();
+        let reports: FxHashMap<String, Report> =
+            whole.filter_map(|report| Some((report.name.clone()?, report))).collect();
         let finding = |spec: &Spec| match reports.get(&spec.name) {
             Some(Report { holds: true, .. }) => Ok(None),
             Some(Report { trace: Some(trace), .. }) => match trace.decode(&self.moves) {
-                Ok((trail, halts)) => Ok(Some(if halts { with_stopping_step(self.system, trail) } else { trail })),
+                Ok((trail, _)) => Ok(Some(trail)),
                 Err(step) => Err(Undecided::Failed(format!("`{PROGRAM}` printed the unknown step `{step}`"))),
             },
             _ => Err(why_not.clone()),
         };
-        let stopped = finding(&specs[1]).map(|trail| trail.map(|trail| with_stopping_step(self.system, trail)));
-        Ok(Findings { outgrown: finding(&specs[0]), stopped, checks: specs[2..].iter().map(finding).collect(), text })
+        Ok(Findings {
+            outgrown: finding(&specs[0]),
+            stopped: finding(&specs[1]),
+            checks: specs[2..].iter().map(finding).collect(),
+            text,
+        })
     }
 
     /// Makes room for the step that outgrows a variable at the end of this trail.
@@ -91,18 +98,4 @@ impl<'a> Session<'a> {
         (self.budget.progress)("widening the counters");
         Ok(self.narrowing.widen(run.last_state().clone())?)
     }
-}
-
-/// The model has one step for all that stop, so the interpreter finds which of them it was, if any.
-pub fn with_stopping_step(system: &System, mut trail: Trail) -> Trail {
-    let interpreter = Interpreter(system);
-    if let Ok(run) = follow(system, &trail) {
-        let stops = |step: &Move| {
-            interpreter.guard_holds(run.last_state(), step).is_ok_and(|holds| holds)
-                && interpreter.attempt(run.last_state(), step).is_ok_and(|it| matches!(it.outcome, Outcome::Stopped(..)))
-        };
-        trail.moves.extend(interpreter.moves().find(stops));
-    }
-    trail.loop_starts.clear();
-    trail
 }

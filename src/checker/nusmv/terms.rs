@@ -190,7 +190,8 @@ impl<'a> Printer<'a> {
 
     /// A sort that has the values of both terms.
     fn common_sort(&self, left: &Expr, right: &Expr) -> Sort {
-        let named = |term: &Expr| if let Expr::Symbol(ty, _) = term { Some(self.sort_of(*ty)) } else { self.sort(term) };
+        let named =
+            |term: &Expr| if let Expr::Symbol(ty, _) = term { Some(self.sort_of(*ty)) } else { self.sort(term) };
         let fits = |term: &Expr, sort: Sort| match (self.sort(term), sort) {
             (None, Sort::Symbolic(ty)) => self.system.range(term).within(self.system[ty].range()),
             (own, _) => own.is_some_and(|own| self.is_part_of(own, sort)),
@@ -201,9 +202,9 @@ impl<'a> Printer<'a> {
 
     fn is_part_of(&self, part: Sort, whole: Sort) -> bool {
         match (part, whole) {
-            (Sort::Symbolic(part), Sort::Symbolic(whole)) if part != whole => {
-                self.system[part].values().all(|value| self.system[part].symbol(value) == self.system[whole].symbol(value))
-            }
+            (Sort::Symbolic(part), Sort::Symbolic(whole)) if part != whole => self.system[part]
+                .values()
+                .all(|value| self.system[part].symbol(value) == self.system[whole].symbol(value)),
             _ => part == whole,
         }
     }
@@ -302,7 +303,8 @@ impl<'a> Printer<'a> {
         for (entry, &value) in table.entries.iter().filter(|(_, value)| **value != table.default) {
             keys_by_value.entry(value).or_default().push(entry);
         }
-        let branch = |(value, entries): (i64, Vec<&[i64]>)| Some((self.is_among(key, &entries)?, self.constant(value, wanted)));
+        let branch =
+            |(value, entries): (i64, Vec<&[i64]>)| Some((self.is_among(key, &entries)?, self.constant(value, wanted)));
         let branches: Vec<(String, String)> = keys_by_value.into_iter().filter_map(branch).collect();
         match &branches[..] {
             [(condition, _)] if wanted == Sort::Boolean && table.default == 0 => format!("({condition})"),
