@@ -4,8 +4,8 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::engine::checks;
-use super::model::{Check, Model, Sought, Spec};
+use super::model::Model;
+use super::spec::{Check, Sought, Spec, checks};
 use super::output::{self, Report};
 use super::session::{OPTIONS, PROGRAM, script};
 use super::vocabulary::{Vocabulary, moves_by_name};

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::model::{Check, Sought};
+use super::spec::{Check, Sought, checks};
 use super::output;
 use super::session::{Finding, Findings, PROGRAM, Session};
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Trail, Undecided};
@@ -26,17 +26,6 @@ impl Engine for Runner<'_> {
 
     fn count(&self, system: &System, _request: &CountRequest, budget: &Budget) -> Counts {
         Session::new(system, self.0, budget).and_then(count).unwrap_or_else(Counts::none)
-    }
-}
-
-/// The checks for a goal. A formula is taken as `assumed` past a step that stops.
-pub fn checks(goal: &Goal, assumed: bool) -> Vec<Check> {
-    match goal {
-        Goal::Ltl(formula) => vec![Check::Ltl(formula.beyond(assumed))],
-        Goal::Ctl(formula) => vec![Check::Ctl(formula.beyond(assumed))],
-        Goal::NoFault => vec![Check::Never(vec![Sought::Fault])],
-        Goal::NeverFlagged(flag) => vec![Check::Never(vec![Sought::Flag(*flag)])],
-        _ => goal.sought().into_iter().map(|state| Check::Never(vec![Sought::State(state)])).collect(),
     }
 }
 

@@ -2,10 +2,15 @@
 
 mod by_hand;
 mod engine;
+mod formulas;
 mod model;
 mod output;
 mod session;
+mod spec;
+mod steps;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod vocabulary;
 
 use super::process::describe_program;

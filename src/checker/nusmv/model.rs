@@ -6,72 +6,20 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::spec::{Check, Sought, Spec};
+use super::steps::{Step, updates};
 use super::terms::{Printer, any_of, one_of, wrapped};
 use super::vocabulary::{HALT, IDLE, SELECTOR, Vocabulary};
 use crate::checker::Provenance;
 use crate::checker::names::comment;
-use crate::ir::{Expr, FlagId, Formula, Move, Role, Strength, System};
-use crate::passes::fold::{Folded, Folder};
+use crate::ir::{Expr, Move, Role, Strength, System};
+use crate::passes::fold::Folder;
 use crate::passes::narrow::Narrowing;
 use crate::passes::obligations::obligations;
 use crate::passes::order::cell_order;
 
 /// NuSMV lists every value of a variable.
 const MOST_VALUES: usize = 1 << 17;
-
-pub struct Spec {
-    pub name: String,
-    pub comment: String,
-    pub check: Check,
-}
-
-pub enum Check {
-    /// No reachable state is one of these.
-    Never(Vec<Sought>),
-    Ltl(Formula),
-    Ctl(Formula),
-    /// A definition of this name is true, which makes NuSMV print the name.
-    Mentions(String),
-}
-
-#[derive(Clone)]
-pub enum Sought {
-    State(Expr),
-    /// A state in which a step faults.
-    Fault,
-    Bound,
-    /// A state in which a step writes a value for which a narrow variable has no room.
-    Outgrown,
-    Flag(FlagId),
-}
-
-impl Spec {
-    /// The command of NuSMV's shell that checks it.
-    pub fn command(&self) -> String {
-        let command = match self.check {
-            Check::Never(_) | Check::Mentions(_) => "check_invar",
-            Check::Ltl(_) => "check_ltlspec",
-            Check::Ctl(_) => "check_ctlspec",
-        };
-        format!("{command} -P {}", self.name)
-    }
-}
-
-impl Check {
-    fn map_conditions(&self, change: &mut impl FnMut(&Expr) -> Expr) -> Self {
-        match self {
-            Self::Never(sought) => Self::Never(
-                sought
-                    .iter()
-                    .map(|it| if let Sought::State(state) = it { Sought::State(change(state)) } else { it.clone() })
-                    .collect(),
-            ),
-            Self::Ltl(formula) => Self::Ltl(formula.map_atoms(change)),
-            Self::Ctl(formula) => Self::Ctl(formula.map_atoms(change)),
-            Self::Mentions(name) => Self::Mentions(name.clone()),
-        }
-    }
-}
 
 #[derive(Template, Default)]
 #[template(path = "nusmv/model.smv", escape = "none")]
@@ -125,14 +73,6 @@ pub struct SpecText {
     pub formula: String,
 }
 
-struct Step {
-    call: Move,
-    name: String,
-    folded: Folded,
-    /// When it faults, reaches a bound and outgrows a variable, each given that it is enabled and does nothing earlier.
-    stops: [Expr; 3],
-}
-
 /// For each way to stop: the prefix of one step's condition, and the name of all steps' together.
 const STOPS: [(&str, &str); 3] = [("fault_", "faults"), ("bound_", "reaches_bound"), ("outgrows_", "outgrows")];
 
@@ -175,51 +115,6 @@ impl Model {
         writer.model.constants = wrapped(writer.printer.undeclared_symbols(), ", ");
         Ok(writer.model)
     }
-}
-
-impl Step {
-    /// Nothing for a step that never does anything.
-    fn new(call: Move, name: String, folder: &mut Folder, narrowing: &Narrowing) -> Option<Self> {
-        let folded = folder.instance(&call);
-        let guard = folded.enabled.conjuncts();
-        let stop = |is_bound: bool| {
-            let conditions = folded.stops.iter().filter(|(bound, _)| bound.is_some() == is_bound);
-            Expr::any(conditions.map(|(_, when)| {
-                let shared = when.conjuncts().iter().zip(guard).take_while(|(own, guard)| own == guard).count();
-                Expr::all(when.conjuncts()[shared..].iter().cloned())
-            }))
-        };
-        let stops = [stop(false), stop(true), narrowing.outgrown_by(&folded, folder.system())];
-        (folded.enabled != Expr::FALSE || !folded.flags.is_empty()).then_some(Self { call, name, folded, stops })
-    }
-}
-
-/// For each cell that can change, its next values, each with the steps that give it.
-fn updates<'a>(system: &System, steps: &'a [Step]) -> FxHashMap<usize, IndexMap<Expr, Vec<&'a str>>> {
-    let mut updates: FxHashMap<usize, IndexMap<Expr, Vec<&str>>> = FxHashMap::default();
-    for step in steps {
-        let mut next: FxHashMap<usize, Expr> = FxHashMap::default();
-        for write in step.folded.writes.iter().filter(|write| system[system[write.variable].ty].size() > 1) {
-            if let Some(indices) = Expr::constants(&write.indices) {
-                next.extend(system.cell(write.variable, &indices).map(|cell| (cell, write.value.clone())));
-                continue;
-            }
-            let dims = &system[write.variable].dims;
-            for (key, cell) in system.product(dims).zip(system.cells(write.variable)) {
-                if write.indices.iter().zip(&key).all(|(index, &value)| system.range(index).contains(value)) {
-                    let key = dims.iter().zip(key).map(|(&dim, value)| system.constant(dim, value)).collect_vec();
-                    let hits = write.indices.iter().zip(&key).map(|(index, value)| index.clone().equals(value.clone()));
-                    let hit = write.when.clone().and(Expr::all(hits));
-                    let earlier = next.remove(&cell).unwrap_or_else(|| Expr::read(write.variable, key));
-                    next.insert(cell, Expr::ite(hit, write.value.clone(), earlier));
-                }
-            }
-        }
-        for (cell, value) in next {
-            updates.entry(cell).or_default().entry(value).or_default().push(&step.name);
-        }
-    }
-    updates
 }
 
 fn refuse_wide(system: &System, cells: &[usize]) -> Result<(), String> {

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::model::{Check, Model, Sought, Spec};
+use super::model::Model;
+use super::spec::{Check, Sought, Spec};
 use super::output::{self, CHECKING, FINISHED, Report};
 use super::vocabulary::moves_by_name;
 use crate::answer::{Budget, Trail, Undecided};

@@ -9,8 +9,9 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
+use super::steps::elements;
 use super::vocabulary::Vocabulary;
-use crate::ir::{ActionId, BOOL, DefinitionId, Expr, Formula, Op, Paths, State, System, TableId, TypeId, VarId};
+use crate::ir::{ActionId, BOOL, Expr, Op, State, System, TableId, TypeId, VarId};
 
 /// The IR counts enumerations as integers, but SMV does not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,8 +29,8 @@ pub struct Printer<'a> {
     cells: FxHashMap<usize, String>,
     symbols: IndexMap<(&'a str, i64), String>,
     definition_sorts: Vec<Sort>,
-    /// The name and the body of each definition that has been used.
-    definitions: BTreeMap<DefinitionId, (String, String)>,
+    /// The name and the text of each term that is written as a definition.
+    definitions: IndexMap<Expr, (String, String)>,
     /// For each action, the conditions under which its instances are enabled.
     pub enabled: FxHashMap<ActionId, Vec<String>>,
 }
@@ -84,7 +85,7 @@ impl<'a> Printer<'a> {
             vocabulary,
             symbols: IndexMap::new(),
             definition_sorts: Vec::new(),
-            definitions: BTreeMap::new(),
+            definitions: IndexMap::new(),
             enabled: FxHashMap::default(),
         };
         for definition in &system.definitions {
@@ -159,9 +160,9 @@ impl<'a> Printer<'a> {
         let text = match term {
             _ if let Some(value) = term.as_constant() => return self.constant(value, wanted),
             Expr::Read(variable, indices) => return self.read(*variable, indices, wanted),
-            Expr::Lookup(table, key) => return self.lookup(*table, key, wanted),
+            Expr::Lookup(table, _) => self.named(term, &self.system[*table].name),
             Expr::Ite(_) => return self.choice(term, wanted),
-            Expr::Call(definition, _) => self.call(*definition),
+            Expr::Call(definition, _) => self.named(&self.system[*definition].body, &self.system[*definition].name),
             Expr::Not(inner) => format!("!{}", self.operand(inner, Sort::Boolean)),
             Expr::And(items) => wrapped(items.iter().map(|item| self.clause(item)), " & "),
             Expr::Or(items) => wrapped(items.iter().map(|item| self.clause(item)), " | "),
@@ -261,14 +262,18 @@ impl<'a> Printer<'a> {
         case(branches, self.term(term, wanted))
     }
 
-    fn call(&mut self, id: DefinitionId) -> String {
-        if !self.definitions.contains_key(&id) {
-            let definition = &self.system[id];
-            let name = self.vocabulary.issue("d_", &definition.name);
-            let body = self.term(&definition.body, self.definition_sorts[id.index()]);
-            self.definitions.insert(id, (name, body));
+    /// The name of a definition for the term, which is made when it is first asked for.
+    fn named(&mut self, term: &Expr, name: &str) -> String {
+        if let Some((known, _)) = self.definitions.get(term) {
+            return known.clone();
         }
-        self.definitions[&id].0.clone()
+        let (name, sort) = (self.vocabulary.issue("d_", name), self.sort(term).unwrap_or(Sort::Integer));
+        let body = match term {
+            Expr::Lookup(table, key) => self.lookup(*table, key, sort),
+            _ => self.term(term, sort),
+        };
+        self.definitions.insert(term.clone(), (name.clone(), body));
+        name
     }
 
     /// That indices have these values; nothing if they never do.
@@ -286,13 +291,9 @@ impl<'a> Printer<'a> {
 
     /// Each element is a variable of its own, so that it has its own place in the variable order.
     fn read(&mut self, variable: VarId, indices: &[Expr], wanted: Sort) -> String {
-        let system = self.system;
-        if let Some(cell) = Expr::constants(indices).and_then(|indices| system.cell(variable, &indices)) {
-            return self.cell(cell, wanted);
-        }
-        let elements = system.product(&system[variable].dims).zip(system.cells(variable));
+        let possible = elements(self.system, variable, indices);
         let branch = |(key, cell): (Vec<i64>, usize)| Some((self.has_values(indices, &key)?, self.cell(cell, wanted)));
-        let mut branches: Vec<(String, String)> = elements.filter_map(branch).collect();
+        let mut branches: Vec<(String, String)> = possible.into_iter().filter_map(branch).collect();
         let last = branches.pop().map_or_else(|| self.constant(0, wanted), |(_, element)| element);
         case(branches, last)
     }
@@ -307,7 +308,7 @@ impl<'a> Printer<'a> {
             |(value, entries): (i64, Vec<&[i64]>)| Some((self.is_among(key, &entries)?, self.constant(value, wanted)));
         let branches: Vec<(String, String)> = keys_by_value.into_iter().filter_map(branch).collect();
         match &branches[..] {
-            [(condition, _)] if wanted == Sort::Boolean && table.default == 0 => format!("({condition})"),
+            [(condition, _)] if wanted == Sort::Boolean && table.default == 0 => condition.clone(),
             _ => case(branches, self.constant(table.default, wanted)),
         }
     }
@@ -321,60 +322,5 @@ impl<'a> Printer<'a> {
         let possible = entries.iter().filter(|entry| range.contains(entry[0]));
         let values: Vec<String> = possible.map(|entry| self.constant(entry[0], sort)).collect();
         (!values.is_empty()).then(|| one_of(&self.operand(only, sort), &values))
-    }
-
-    pub fn formula(&mut self, formula: &Formula) -> String {
-        match formula {
-            Formula::Atom(atom) => match &atom.condition {
-                Expr::Or(parts) if is_negative(&parts[0]) => {
-                    let conclusion = Expr::any(parts[1..].iter().cloned());
-                    format!("{} -> {}", self.clause(&!parts[0].clone()), self.clause(&conclusion))
-                }
-                condition => self.condition(condition),
-            },
-            Formula::Or(parts) if let Some(premise) = parts[0].as_condition().filter(|it| is_negative(it)) => {
-                format!("{} -> {}", self.clause(&positive(premise)), self.subformulas(&parts[1..], " | "))
-            }
-            Formula::Or(parts) => self.subformulas(parts, " | "),
-            Formula::And(parts) => self.subformulas(parts, " & "),
-            Formula::Next(inner) => format!("X {}", self.subformula(inner)),
-            Formula::Until(parts) if parts[0].is(true) => format!("F {}", self.subformula(&parts[1])),
-            Formula::Release(parts) if parts[0].is(false) => format!("G {}", self.subformula(&parts[1])),
-            Formula::Until(parts) => self.subformulas(&parts[..], " U "),
-            Formula::Release(parts) => self.subformulas(&parts[..], " V "),
-            Formula::On(paths, path) => {
-                let letter = if *paths == Paths::All { 'A' } else { 'E' };
-                match &**path {
-                    Formula::Until(parts) if !parts[0].is(true) => format!("{letter} [ {} ]", self.formula(path)),
-                    // NuSMV's CTL has no release.
-                    Formula::Release(parts) if !parts[0].is(false) => format!("!{}", self.formula(&!formula.clone())),
-                    _ => format!("{letter}{}", self.formula(path)),
-                }
-            }
-        }
-    }
-
-    pub fn subformula(&mut self, formula: &Formula) -> String {
-        let text = self.formula(formula);
-        if text.contains(' ') { format!("({text})") } else { text }
-    }
-
-    fn subformulas(&mut self, parts: &[Formula], separator: &str) -> String {
-        wrapped(parts.iter().map(|part| self.subformula(part)), separator)
-    }
-}
-
-/// Whether a disjunct reads better as the premise of an implication.
-fn is_negative(condition: &Expr) -> bool {
-    match condition {
-        Expr::Or(parts) => is_negative(&parts[0]),
-        _ => matches!(condition, Expr::Not(_) | Expr::Binary(Op::Ne, _)),
-    }
-}
-
-fn positive(condition: &Expr) -> Expr {
-    match condition {
-        Expr::Or(parts) => Expr::all(parts.iter().map(|part| !part.clone())),
-        _ => !condition.clone(),
     }
 }
