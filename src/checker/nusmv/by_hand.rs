@@ -5,9 +5,9 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::model::Model;
-use super::spec::{Check, Sought, Spec, checks};
 use super::output::{self, Report};
 use super::session::{OPTIONS, PROGRAM, script};
+use super::spec::{Check, Sought, Spec, checks};
 use super::vocabulary::{Vocabulary, moves_by_name};
 use super::{COUNTERS, narrowing};
 use crate::checker::fingerprint::{fingerprint, verify};

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
-use super::spec::{Check, Sought, checks};
 use super::output;
 use super::session::{Finding, Findings, PROGRAM, Session};
+use super::spec::{Check, Sought, checks};
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Trail, Undecided};
 use crate::checker::Provenance;
 use crate::ir::{Action, Expr, Goal, Role, System};

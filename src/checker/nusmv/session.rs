@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::model::Model;
-use super::spec::{Check, Sought, Spec};
 use super::output::{self, CHECKING, FINISHED, Report};
+use super::spec::{Check, Sought, Spec};
 use super::vocabulary::moves_by_name;
 use crate::answer::{Budget, Trail, Undecided};
 use crate::checker::Provenance;

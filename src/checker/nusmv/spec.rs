@@ -66,4 +66,3 @@ pub fn checks(goal: &Goal, assumed: bool) -> Vec<Check> {
         _ => goal.sought().into_iter().map(|state| Check::Never(vec![Sought::State(state)])).collect(),
     }
 }
-

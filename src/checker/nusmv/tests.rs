@@ -24,7 +24,10 @@ fn both_versions_give_the_same_verdicts_traces_and_counts() {
         // The input is printed once, and holds for both steps.
         assert_eq!(reports[0].trace, Some(Trace { steps: vec!["do_up".into(); 2], loop_starts: vec![] }));
         let lasso = reports[2].trace.as_ref().unwrap();
-        assert_eq!((&lasso.steps[..3], lasso.loop_starts[0]), (&["do_up", "do_up", "do_idle"].map(String::from)[..], 2));
+        assert_eq!(
+            (&lasso.steps[..3], lasso.loop_starts[0]),
+            (&["do_up", "do_up", "do_idle"].map(String::from)[..], 2)
+        );
     }
 }
 
