@@ -16,6 +16,8 @@ use tempfile::TempDir;
 use super::names::comment;
 use crate::answer::{Budget, Undecided};
 
+const OUTPUT: &str = "output.log";
+
 /// A temporary folder, which is removed when this is dropped.
 pub struct Workspace<'a> {
     folder: TempDir,
@@ -92,7 +94,7 @@ impl<'a> Workspace<'a> {
     fn run_within(&self, budget: &Budget, program: &str, args: &[impl AsRef<OsStr>]) -> Result<Finished, Undecided> {
         budget.proceed()?;
         let failed = |error: io::Error| cannot(&format!("run `{program}`"), &error);
-        let output = self.path("output.log");
+        let output = self.path(OUTPUT);
         let mut child = self.spawn(program, args, &output).map_err(failed)?;
         let status = Self::watch(child.as_mut(), budget);
         if status.is_err() {
@@ -106,6 +108,11 @@ impl<'a> Workspace<'a> {
             log.and_then(|mut log| writeln!(log, "$ {program} {words}\n{text}")).map_err(failed)?;
         }
         Ok(Finished { status: status?, text })
+    }
+
+    /// What the last program had printed when it was stopped.
+    pub fn output_so_far(&self) -> String {
+        std::fs::read_to_string(self.path(OUTPUT)).unwrap_or_default()
     }
 
     fn spawn(&self, program: &str, args: &[impl AsRef<OsStr>], output: &Path) -> io::Result<Box<dyn ChildWrapper>> {
