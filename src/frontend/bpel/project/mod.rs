@@ -1,0 +1,37 @@
+//! The processes that are checked together, with what each of them can see.
+
+use std::sync::Arc;
+
+use super::syntax::Process;
+use super::wsdl::Definitions;
+use crate::source::Span;
+
+#[derive(Clone, Debug, Default)]
+pub struct Project {
+    /// In the order given; never empty.
+    pub members: Vec<Member>,
+    /// From `deploy.xml`. A partner link that it does not mention is wired by port type and operation.
+    pub wires: Vec<Wire>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub process: Process,
+    pub definitions: Arc<Definitions>,
+}
+
+/// Where a deployment descriptor sends the invokes on one partner link.
+#[derive(Clone, Debug)]
+pub struct Wire {
+    pub span: Span,
+    pub caller: Endpoint,
+    /// Nothing if no member provides the service: the partner is open, even if a member has its port type.
+    pub provider: Option<Endpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    /// An index into [`Project::members`].
+    pub member: usize,
+    pub partner_link: String,
+}

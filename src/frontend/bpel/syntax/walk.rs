@@ -1,0 +1,65 @@
+//! Ways through the tree.
+
+use super::{Activity, ActivityKind, Handlers, Scope};
+
+impl Activity {
+    /// The activities directly inside it, with those of its handlers.
+    pub fn children(&self) -> Vec<&Activity> {
+        match &self.kind {
+            ActivityKind::Invoke(invoke) => invoke.handlers.bodies().collect(),
+            ActivityKind::Sequence(activities) | ActivityKind::Flow { activities, .. } => activities.iter().collect(),
+            ActivityKind::If { branches, otherwise } => {
+                branches.iter().map(|branch| &branch.body).chain(otherwise.as_deref()).collect()
+            }
+            ActivityKind::While { body, .. } | ActivityKind::RepeatUntil { body, .. } => vec![body],
+            ActivityKind::Pick { on_messages, on_alarms, .. } => {
+                on_messages.iter().map(|on| &on.body).chain(on_alarms.iter().map(|on| &on.body)).collect()
+            }
+            ActivityKind::ForEach(each) => vec![&each.body],
+            ActivityKind::Scope(scope) => scope.children(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Itself and everything inside it, each before its children.
+    pub fn descendants(&self) -> impl Iterator<Item = &Activity> {
+        preorder(vec![self])
+    }
+
+    /// `receive` `start`, or just its kind if it has no name.
+    pub fn describe(&self) -> String {
+        match &self.name {
+            Some(name) => format!("<{}> `{name}`", self.tag),
+            None => format!("this <{}>", self.tag),
+        }
+    }
+}
+
+impl Scope {
+    /// The activities of its handlers, and last its own.
+    pub fn children(&self) -> Vec<&Activity> {
+        let events = self.on_events.iter().map(|on| &on.body).chain(self.on_alarms.iter().map(|on| &on.body));
+        self.handlers.bodies().chain(events).chain([&*self.body]).collect()
+    }
+
+    /// Every activity in it, each before its children.
+    pub fn activities(&self) -> impl Iterator<Item = &Activity> {
+        preorder(self.children())
+    }
+}
+
+impl Handlers {
+    pub fn bodies(&self) -> impl Iterator<Item = &Activity> {
+        let others = [&self.catch_all, &self.compensation, &self.termination].into_iter().flatten();
+        self.catches.iter().map(|catch| &catch.body).chain(others.map(|handler| &*handler.body))
+    }
+}
+
+fn preorder(mut pending: Vec<&Activity>) -> impl Iterator<Item = &Activity> {
+    pending.reverse();
+    std::iter::from_fn(move || {
+        let next = pending.pop()?;
+        pending.extend(next.children().into_iter().rev());
+        Some(next)
+    })
+}
