@@ -1,11 +1,36 @@
-use super::Formalism;
+//! BPEL4WS 1.0 and 1.1 and WS-BPEL 2.0: processes are read into one syntax tree, validated, and then modelled.
 
 mod dot;
+mod findings;
+mod markup;
+mod model;
 mod names;
+mod overview;
+mod parse;
 mod project;
+mod rules;
 mod syntax;
 mod wsdl;
 mod xpath;
 
-pub const FORMALISM: Formalism =
-    Formalism { name: "bpel", title: "bpel", recognises: |_| false, options: &[], read: |_| None };
+use findings::Findings;
+use project::Project;
+
+use super::{Design, Formalism, Reader};
+
+pub const FORMALISM: Formalism = Formalism {
+    name: "bpel",
+    title: "BPEL processes",
+    recognises: project::recognises,
+    options: model::OPTIONS,
+    read,
+};
+
+fn read(reader: &mut Reader) -> Option<Design> {
+    let mut findings = Findings::default();
+    let project: Project = project::load(&reader.inputs, &mut reader.sources, &mut findings);
+    project.members.iter().for_each(|member| rules::check(member, &mut findings));
+    reader.diagnostics.extend(findings.into_sorted());
+    overview::describe(&project, reader);
+    if reader.has_errors() { None } else { model::lower(&project, reader) }
+}

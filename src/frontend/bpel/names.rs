@@ -5,6 +5,8 @@ use std::ops::Deref;
 
 use crate::source::Span;
 
+pub const BPEL: &str = "http://docs.oasis-open.org/wsbpel/2.0/process/executable";
+pub const WSDL: &str = "http://schemas.xmlsoap.org/wsdl/";
 pub const XML_SCHEMA: &str = "http://www.w3.org/2001/XMLSchema";
 
 /// What an abstract process writes for a value that it leaves open.

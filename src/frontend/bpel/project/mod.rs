@@ -1,6 +1,14 @@
 //! The processes that are checked together, with what each of them can see.
 
+mod deploy;
+mod files;
+mod gather;
+mod library;
+mod load;
+
 use std::sync::Arc;
+
+pub use load::{load, recognises};
 
 use super::syntax::Process;
 use super::wsdl::Definitions;
@@ -18,6 +26,10 @@ pub struct Project {
 pub struct Member {
     pub process: Process,
     pub definitions: Arc<Definitions>,
+    /// The files that the definitions come from, each with how it came to be used.
+    pub documents: Vec<String>,
+    /// Every import was read, so a definition that is absent is not merely out of reach.
+    pub is_complete: bool,
 }
 
 /// Where a deployment descriptor sends the invokes on one partner link.

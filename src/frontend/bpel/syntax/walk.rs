@@ -1,8 +1,39 @@
 //! Ways through the tree.
 
-use super::{Activity, ActivityKind, Handlers, Scope};
+use super::{Activity, ActivityKind, Handlers, MessageUse, Process, Scope};
+
+impl Process {
+    /// Its own scope, and then all inside it.
+    pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        [&self.scope].into_iter().chain(self.scope.activities().filter_map(Activity::scope))
+    }
+}
 
 impl Activity {
+    pub fn scope(&self) -> Option<&Scope> {
+        if let ActivityKind::Scope(scope) = &self.kind { Some(scope) } else { None }
+    }
+
+    /// The handlers of a scope or an `invoke`.
+    pub fn handlers(&self) -> Option<&Handlers> {
+        match &self.kind {
+            ActivityKind::Scope(scope) => Some(&scope.handlers),
+            ActivityKind::Invoke(invoke) => Some(&invoke.handlers),
+            _ => None,
+        }
+    }
+
+    /// The messages with which it creates an instance, if it is a start activity.
+    pub fn start_messages(&self) -> Option<Vec<&MessageUse>> {
+        match &self.kind {
+            ActivityKind::Receive { message, create_instance: true } => Some(vec![message]),
+            ActivityKind::Pick { create_instance: true, on_messages, .. } => {
+                Some(on_messages.iter().map(|on| &on.message).collect())
+            }
+            _ => None,
+        }
+    }
+
     /// The activities directly inside it, with those of its handlers.
     pub fn children(&self) -> Vec<&Activity> {
         match &self.kind {
@@ -26,7 +57,7 @@ impl Activity {
         preorder(vec![self])
     }
 
-    /// `receive` `start`, or just its kind if it has no name.
+    /// For a message: its kind, and its name if it has one.
     pub fn describe(&self) -> String {
         match &self.name {
             Some(name) => format!("<{}> `{name}`", self.tag),

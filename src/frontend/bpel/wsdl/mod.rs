@@ -1,10 +1,15 @@
 //! What WSDL 1.1 documents and schemas define, by qualified name.
 
+mod read;
+mod read_schema;
 mod schema;
+mod symbols;
 
 use indexmap::IndexMap;
 
+pub use read::{Document, document};
 pub use schema::*;
+pub use symbols::{Kind, Symbol};
 
 use super::names::{Name, QName, Reference};
 use super::syntax::{Expression, MessageUse, PartnerLink, VariableType};

@@ -1,5 +1,9 @@
 //! XPath 1.0, with prefixes resolved and abbreviations written out.
 
+mod parse;
+
+pub use parse::{Refusal, is_qualified_name, parse};
+
 use super::names::QName;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,0 +1,103 @@
+//! What reading and validation have to say about a project.
+
+use itertools::Itertools;
+
+use super::names::Name;
+use crate::source::{Diagnostic, Severity, Span};
+
+/// Each suggestion compares a name with all others, so a file that is wrong throughout gets them for its start only.
+const SUGGESTIONS: usize = 100;
+
+#[derive(Default)]
+pub struct Findings {
+    found: Vec<Diagnostic>,
+    suggestions: usize,
+}
+
+/// A finding that has just been made.
+pub struct Finding<'a>(&'a mut Diagnostic);
+
+impl Finding<'_> {
+    pub fn related(self, span: Span, label: impl Into<String>) -> Self {
+        self.0.related.push((span, label.into()));
+        self
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        self.0.help = Some(help.into().into());
+        self
+    }
+
+    /// Makes it a warning, if engines put up with the case at hand.
+    pub fn tolerated_if(self, tolerated: bool) -> Self {
+        if tolerated {
+            self.0.severity = Severity::Warning;
+        }
+        self
+    }
+}
+
+impl Findings {
+    pub fn add(&mut self, diagnostic: Diagnostic) -> Finding<'_> {
+        Finding(self.found.push_mut(diagnostic))
+    }
+
+    /// A breach that leaves the meaning of the process unclear.
+    pub fn error(&mut self, code: &'static str, span: Span, message: impl Into<String>) -> Finding<'_> {
+        self.add(Diagnostic::error(code, message).at(span))
+    }
+
+    /// A breach that leaves it clear.
+    pub fn warning(&mut self, code: &'static str, span: Span, message: impl Into<String>) -> Finding<'_> {
+        self.add(Diagnostic::warning(code, message).at(span))
+    }
+
+    /// An error about a name that names nothing, with the nearest of the `known` ones.
+    pub fn unknown<S: AsRef<str> + Ord>(
+        &mut self,
+        code: &'static str,
+        kind: &str,
+        name: &Name,
+        known: impl IntoIterator<Item = S>,
+    ) -> Finding<'_> {
+        let problem = match self.may_suggest() {
+            true => Diagnostic::unknown(kind, name, known.into_iter().sorted().dedup()),
+            false => Diagnostic { help: None, ..Diagnostic::unknown(kind, name, [""; 0]) },
+        };
+        self.add(Diagnostic { code, ..problem }.at(name.span))
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.found.iter().any(Diagnostic::is_error)
+    }
+
+    pub fn may_suggest(&mut self) -> bool {
+        self.suggestions += 1;
+        self.suggestions <= SUGGESTIONS
+    }
+
+    /// In the order of the files, and each once, though several processes may share the file that it is about.
+    pub fn into_sorted(mut self) -> Vec<Diagnostic> {
+        self.found.sort_by(|a, b| (a.span, a.code, &a.message).cmp(&(b.span, b.code, &b.message)));
+        self.found.dedup();
+        self.found
+    }
+}
+
+/// Each item whose key an earlier one has, after that earlier one.
+pub fn repeats<T: Copy, K: std::hash::Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(T) -> K,
+) -> Vec<(T, T)> {
+    let mut first = rustc_hash::FxHashMap::default();
+    let repeat = |item: T| match first.get(&key(item)) {
+        Some(&earlier) => Some((earlier, item)),
+        None => first.insert(key(item), item).map(|earlier| (earlier, item)),
+    };
+    items.into_iter().filter_map(repeat).collect()
+}
+
+/// Each name that was there before, after its first occurrence.
+pub fn repeated_names<'a>(names: impl IntoIterator<Item = &'a Name>) -> Vec<(&'a Name, &'a Name)> {
+    repeats(names.into_iter().filter(|name| !name.is_empty() && !name.is_opaque()), |name| name.as_str())
+}

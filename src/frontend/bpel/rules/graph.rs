@@ -1,0 +1,134 @@
+//! The order that structure and links put on the activities of a process.
+
+use crate::frontend::bpel::syntax::{Activity, ActivityKind, Handlers, Process, Scope};
+
+/// How an activity sits in its parent.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Seat {
+    Plain,
+    Loop,
+    EventHandler,
+    CompensationHandler,
+    /// A fault or termination handler.
+    Recovery,
+}
+
+pub struct Place<'a> {
+    pub activity: &'a Activity,
+    pub parent: Option<usize>,
+    pub seat: Seat,
+    /// The index after the last place inside it.
+    pub after: usize,
+}
+
+/// Places are in preorder. Each has two events, its [`start`] and its [`end`].
+pub struct Graph<'a> {
+    pub places: Vec<Place<'a>>,
+    /// For each event, those that must wait for it.
+    pub successors: Vec<Vec<usize>>,
+}
+
+pub fn start(place: usize) -> usize {
+    2 * place
+}
+
+pub fn end(place: usize) -> usize {
+    2 * place + 1
+}
+
+fn handler_seats(handlers: &Handlers) -> impl Iterator<Item = (&Activity, Seat)> {
+    let compensation = handlers.compensation.as_ref().map(|handler| handler.body.id);
+    handlers.bodies().map(move |it| (it, if Some(it.id) == compensation { Seat::CompensationHandler } else { Seat::Recovery }))
+}
+
+fn scope_seats(scope: &Scope) -> Vec<(&Activity, Seat)> {
+    let events = scope.on_events.iter().map(|on| &on.body).chain(scope.on_alarms.iter().map(|on| &on.body));
+    let events = events.map(|body| (body, Seat::EventHandler));
+    handler_seats(&scope.handlers).chain(events).chain([(&*scope.body, Seat::Plain)]).collect()
+}
+
+fn seats(activity: &Activity) -> Vec<(&Activity, Seat)> {
+    let seat = match &activity.kind {
+        ActivityKind::Scope(scope) => return scope_seats(scope),
+        ActivityKind::Invoke(invoke) => return handler_seats(&invoke.handlers).collect(),
+        ActivityKind::While { .. } | ActivityKind::RepeatUntil { .. } | ActivityKind::ForEach(_) => Seat::Loop,
+        _ => Seat::Plain,
+    };
+    activity.children().into_iter().map(|child| (child, seat)).collect()
+}
+
+impl<'a> Graph<'a> {
+    /// Without the links.
+    pub fn new(process: &'a Process) -> Self {
+        let mut graph = Self { places: Vec::new(), successors: Vec::new() };
+        scope_seats(&process.scope).into_iter().for_each(|(activity, seat)| _ = graph.add(activity, None, seat));
+        graph
+    }
+
+    fn add(&mut self, activity: &'a Activity, parent: Option<usize>, seat: Seat) -> usize {
+        let place = self.places.len();
+        self.places.push(Place { activity, parent, seat, after: 0 });
+        self.successors.extend([vec![end(place)], parent.map(end).into_iter().collect()]);
+        let mut before = start(place);
+        for (child, seat) in seats(activity) {
+            let inner = self.add(child, Some(place), seat);
+            self.successors[before].push(start(inner));
+            if matches!(activity.kind, ActivityKind::Sequence(_)) {
+                before = end(inner);
+            }
+        }
+        self.places[place].after = self.places.len();
+        place
+    }
+
+    /// A place and those around it, from the inside out.
+    pub fn outwards(&self, place: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(place), |&inner| self.places[inner].parent)
+    }
+
+    pub fn contains(&self, outer: usize, inner: usize) -> bool {
+        (outer..self.places[outer].after).contains(&inner)
+    }
+
+    /// For each event, one of the `origins` that it must wait for.
+    pub fn waiting_for(&self, origins: impl Iterator<Item = usize>) -> Vec<Option<usize>> {
+        let mut cause = vec![None; self.successors.len()];
+        for origin in origins {
+            let mut pending = self.successors[start(origin)].clone();
+            while let Some(event) = pending.pop() {
+                if cause[event].is_none() {
+                    cause[event] = Some(origin);
+                    pending.extend(&self.successors[event]);
+                }
+            }
+        }
+        cause
+    }
+}
+
+/// Numbers the nodes so that two have one number if each can reach the other (Kosaraju's algorithm).
+pub fn components(successors: &[Vec<usize>]) -> Vec<usize> {
+    let (mut finished, mut seen) = (Vec::new(), vec![false; successors.len()]);
+    let mut pending: Vec<(usize, bool)> = (0..successors.len()).map(|node| (node, false)).collect();
+    while let Some((node, is_done)) = pending.pop() {
+        if is_done {
+            finished.push(node);
+        } else if !std::mem::replace(&mut seen[node], true) {
+            pending.push((node, true));
+            pending.extend(successors[node].iter().map(|&next| (next, false)));
+        }
+    }
+    let mut predecessors = vec![Vec::new(); successors.len()];
+    for (node, nexts) in successors.iter().enumerate() {
+        nexts.iter().for_each(|&next| predecessors[next].push(node));
+    }
+    let mut component = vec![usize::MAX; successors.len()];
+    let mut pending: Vec<(usize, usize)> = finished.into_iter().map(|root| (root, root)).collect();
+    while let Some((node, root)) = pending.pop() {
+        if component[node] == usize::MAX {
+            component[node] = root;
+            pending.extend(predecessors[node].iter().map(|&before| (before, root)));
+        }
+    }
+    component
+}
