@@ -24,6 +24,7 @@ pub const FORMALISM: Formalism = Formalism {
     recognises: project::recognises,
     options: model::OPTIONS,
     read,
+    init: |_| None,
 };
 
 fn read(reader: &mut Reader) -> Option<Design> {

@@ -99,7 +99,9 @@ impl Parser<'_> {
                     "target" if self.is_own(end) => activity.targets.push(self.required(end, &["linkName"])),
                     "source" if self.is_own(end) => {
                         let link = self.required(end, &["linkName"]);
-                        activity.sources.push(Source { link, condition: self.optional_expression(end, "transitionCondition") });
+                        activity
+                            .sources
+                            .push(Source { link, condition: self.optional_expression(end, "transitionCondition") });
                     }
                     _ => {}
                 }

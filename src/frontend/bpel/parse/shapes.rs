@@ -52,13 +52,10 @@ fn shape(element: &str) -> (&'static [&'static str], &'static [&'static str]) {
             (&[], &["ACTIVITY"])
         }
         "eventHandlers" => (&[], &["onEvent*:2|onMessage*:1 onAlarm*"]),
-        "onEvent" => {
-            (&[MESSAGE, "variable messageType element messageExchange"], &["correlations fromParts ACTIVITY"])
+        "onEvent" => (&[MESSAGE, "variable messageType element messageExchange"], &["correlations fromParts ACTIVITY"]),
+        "onMessage" => {
+            (&[MESSAGE, "variable:12 container:0 messageExchange:2"], &["correlations fromParts:2 ACTIVITY"])
         }
-        "onMessage" => (
-            &[MESSAGE, "variable:12 container:0 messageExchange:2"],
-            &["correlations fromParts:2 ACTIVITY"],
-        ),
         "onAlarm" => (&["for:01 until:01"], &["for:2|until:2 repeatEvery:2 ACTIVITY"]),
         "receive" => {
             (&[MESSAGE, "variable:12 container:0 createInstance messageExchange:2"], &["correlations fromParts:2"])
@@ -95,13 +92,17 @@ fn shape(element: &str) -> (&'static [&'static str], &'static [&'static str]) {
         "elseif" | "case" | "while" => (&["condition:01"], &["condition:2 ACTIVITY"]),
         "repeatUntil" => (&[], &["ACTIVITY condition"]),
         "pick" => (&["createInstance"], &["onMessage* onAlarm*"]),
-        "forEach" => {
-            (&["counterName parallel"], &["startCounterValue finalCounterValue completionCondition ACTIVITY"])
-        }
+        "forEach" => (&["counterName parallel"], &["startCounterValue finalCounterValue completionCondition ACTIVITY"]),
         "completionCondition" => (&[], &["branches"]),
         "branches" => (&["expressionLanguage opaque successfulBranchesOnly countCompletedBranchesOnly:1"], &[]),
-        "condition" | "joinCondition" | "transitionCondition" | "for" | "until" | "repeatEvery"
-        | "startCounterValue" | "finalCounterValue" => (&["expressionLanguage opaque"], &[]),
+        "condition"
+        | "joinCondition"
+        | "transitionCondition"
+        | "for"
+        | "until"
+        | "repeatEvery"
+        | "startCounterValue"
+        | "finalCounterValue" => (&["expressionLanguage opaque"], &[]),
         _ => (&[], &[]),
     }
 }
@@ -153,9 +154,9 @@ pub fn attributes(element: &str) -> Vec<Allowed> {
 pub fn children(element: &str) -> Vec<Allowed> {
     let standard = is_activity(element).then_some(STANDARD_CHILDREN);
     let written_out = |child: Allowed| match child.name {
-        "ACTIVITY" => {
-            words([ACTIVITIES]).map(|it| Allowed { name: it.name, versions: it.versions, is_activity: true, ..child }).collect()
-        }
+        "ACTIVITY" => words([ACTIVITIES])
+            .map(|it| Allowed { name: it.name, versions: it.versions, is_activity: true, ..child })
+            .collect(),
         _ => vec![child],
     };
     words(standard.into_iter().chain(shape(element).1.iter().copied())).flat_map(written_out).collect()
@@ -173,10 +174,23 @@ pub fn values(attribute: &str) -> Option<&'static [&'static str]> {
         "initiate" => Some(&["yes", "no", "join", "rendezvous"]),
         "pattern" => Some(&["request", "response", "request-response", "out", "in", "out-in"]),
         "endpointReference" | "serviceReference" => Some(&["myRole", "partnerRole"]),
-        "suppressJoinFailure" | "exitOnStandardFault" | "abstractProcess" | "enableInstanceCompensation"
-        | "variableAccessSerializable" | "containerAccessSerializable" | "isolated" | "mustUnderstand"
-        | "initializePartnerRole" | "initiation" | "createInstance" | "validate" | "keepSrcElementName"
-        | "ignoreMissingFromData" | "parallel" | "successfulBranchesOnly" | "countCompletedBranchesOnly"
+        "suppressJoinFailure"
+        | "exitOnStandardFault"
+        | "abstractProcess"
+        | "enableInstanceCompensation"
+        | "variableAccessSerializable"
+        | "containerAccessSerializable"
+        | "isolated"
+        | "mustUnderstand"
+        | "initializePartnerRole"
+        | "initiation"
+        | "createInstance"
+        | "validate"
+        | "keepSrcElementName"
+        | "ignoreMissingFromData"
+        | "parallel"
+        | "successfulBranchesOnly"
+        | "countCompletedBranchesOnly"
         | "opaque" => Some(&["yes", "no"]),
         _ => None,
     }

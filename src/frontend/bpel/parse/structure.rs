@@ -20,7 +20,8 @@ type Shapes<'a> = FxHashMap<&'a str, Rc<[Vec<Allowed>; 2]>>;
 impl Parser<'_> {
     pub(super) fn check_structure<'a>(&mut self, node: Node<'a, '_>, known: &mut Shapes<'a>) {
         let element = tag(node);
-        let shape = known.entry(element).or_insert_with(|| Rc::new([shapes::attributes(element), shapes::children(element)]));
+        let shape =
+            known.entry(element).or_insert_with(|| Rc::new([shapes::attributes(element), shapes::children(element)]));
         let [attributes, children] = &*Rc::clone(shape);
         node.attributes().for_each(|attribute| self.check_attribute(node, attribute, attributes));
         // These hold the user's own XML, which may be in BPEL's namespace by default.
@@ -76,7 +77,9 @@ impl Parser<'_> {
         self.xml
             .findings
             .error("bad-value", span, format!("`{name}` cannot be `{given}`"))
-            .help(closest(given, values).map_or(format!("choose from `{listed}`"), |it| format!("did you mean `{it}`?")))
+            .help(
+                closest(given, values).map_or(format!("choose from `{listed}`"), |it| format!("did you mean `{it}`?")),
+            )
             .tolerated_if(is_clear);
     }
 
@@ -121,7 +124,12 @@ impl Parser<'_> {
     }
 
     /// `before` has the first child of each kind so far.
-    fn check_place<'a, 'i>(&mut self, child: Node<'a, 'i>, allowed: Allowed, before: &mut Vec<(Allowed, Node<'a, 'i>)>) {
+    fn check_place<'a, 'i>(
+        &mut self,
+        child: Node<'a, 'i>,
+        allowed: Allowed,
+        before: &mut Vec<(Allowed, Node<'a, 'i>)>,
+    ) {
         let (name, span) = (allowed.name, self.xml.span(child));
         if !allowed.is_in(self.version) {
             self.report_version(span, &format!("<{name}> in this place"));
@@ -155,7 +163,8 @@ impl Parser<'_> {
         let (name, span) = (tag(child), self.xml.span(child));
         let allowed = || allowed.iter().filter(|allowed| allowed.is_in(self.version));
         let names: Vec<&str> = allowed().map(|allowed| allowed.name).collect();
-        let mut listed: Vec<String> = allowed().filter(|it| !it.is_activity).map(|it| format!("<{}>", it.name)).collect();
+        let mut listed: Vec<String> =
+            allowed().filter(|it| !it.is_activity).map(|it| format!("<{}>", it.name)).collect();
         listed.extend(allowed().any(|it| it.is_activity).then(|| "activities".to_owned()));
         let wrapper = format!("{name}s");
         let help = match closest(name, &names) {

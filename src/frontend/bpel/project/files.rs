@@ -85,9 +85,12 @@ impl Files {
         }
         if found.len() > limits::PROJECT_FILES {
             let name = input.display().to_string();
-            return Err(Diagnostic::error("too-large", format!("`{name}` holds more than {} files", limits::PROJECT_FILES))
-                .at(Span::start_of(sources.add(&name, "")))
-                .help("give the folder of one project, or its processes"));
+            return Err(Diagnostic::error(
+                "too-large",
+                format!("`{name}` holds more than {} files", limits::PROJECT_FILES),
+            )
+            .at(Span::start_of(sources.add(&name, "")))
+            .help("give the folder of one project, or its processes"));
         }
         found.retain(|path| is_of_interest(path) && self.exists(path));
         self.listed.extend_from_slice(&found);
@@ -110,7 +113,9 @@ impl Files {
         let spellings = [location.into(), percent_decode_str(location).decode_utf8_lossy()];
         let relative = spellings.map(|it| it.replace('\\', "/")).into_iter().filter(|it| !is_remote(it));
         let mut paths = relative.map(|it| tidy(&folder_of(importer).join(it)));
-        paths.find(|path| if self.unpacked.contains_key(importer) { self.unpacked.contains_key(path) } else { path.is_file() })
+        paths.find(
+            |path| if self.unpacked.contains_key(importer) { self.unpacked.contains_key(path) } else { path.is_file() },
+        )
     }
 
     /// WSDL and schemas around a process, in rings from the nearest to the farthest: its folder, the folders inside

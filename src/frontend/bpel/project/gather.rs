@@ -68,9 +68,7 @@ fn list(symbols: &[&Located<Symbol>]) -> String {
     if symbols.len() > 3 { format!("{named} and {} more", symbols.len() - 3) } else { named }
 }
 
-fn by_namespace<'a>(
-    symbols: impl Iterator<Item = &'a Located<Symbol>>,
-) -> IndexMap<&'a str, Vec<&'a Located<Symbol>>> {
+fn by_namespace<'a>(symbols: impl Iterator<Item = &'a Located<Symbol>>) -> IndexMap<&'a str, Vec<&'a Located<Symbol>>> {
     let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
     for symbol in symbols.sorted_by_key(|symbol| symbol.span).unique_by(|symbol| &symbol.value) {
         groups.entry(symbol.1.namespace.as_str()).or_default().push(symbol);
@@ -167,7 +165,9 @@ impl Gatherer<'_, '_> {
                 .help("keep one definition, and import it where it is needed");
         }
         let aliases = &self.result.definitions.aliases;
-        for (first, again) in repeats(aliases, |it| (&it.property.value, std::mem::discriminant(&it.on), &it.on.name().value)) {
+        for (first, again) in
+            repeats(aliases, |it| (&it.property.value, std::mem::discriminant(&it.on), &it.on.name().value))
+        {
             let message = format!("the property `{}` has two aliases for `{}`", again.property, again.on.name());
             findings.warning("SA00022", again.span, message).related(first.span, "this one is used").help("remove one");
         }
@@ -225,7 +225,8 @@ impl Gatherer<'_, '_> {
                 let count = missing.iter().filter(|symbol| offer.symbols.contains(&symbol.value)).count();
                 (count > 0).then(|| ((count, stem(file) == stem(self.path)), file.clone()))
             };
-            let best = rings[distance].iter().filter(|file| !tried.contains(*file)).filter_map(rate).max_set_by_key(|it| it.0);
+            let best =
+                rings[distance].iter().filter(|file| !tried.contains(*file)).filter_map(rate).max_set_by_key(|it| it.0);
             distance += 1;
             if let [(_, file), rivals @ ..] = &best[..] {
                 self.take(file, "found by name");
@@ -246,7 +247,10 @@ impl Gatherer<'_, '_> {
         if let Some(symbol) = missing.iter().find(shared).filter(|_| offers[0].digest != offers[1].digest) {
             let (chosen, rival) = (chosen.display(), rival.display());
             let message = format!("`{chosen}` and `{rival}` both define the {}; the first is used", list(&[symbol]));
-            self.library.findings.warning("ambiguous-definition", symbol.span, message).help("give the right file as an input");
+            self.library
+                .findings
+                .warning("ambiguous-definition", symbol.span, message)
+                .help("give the right file as an input");
         }
     }
 
@@ -274,8 +278,14 @@ impl Gatherer<'_, '_> {
         for (namespace, symbols) in by_namespace(unexplained) {
             self.library
                 .findings
-                .warning("missing-definition", symbols[0].span, format!("no definition was found of the {}", list(&symbols)))
-                .help(format!("give the WSDL or schema for `{namespace}` as an input; without it the model has less data"));
+                .warning(
+                    "missing-definition",
+                    symbols[0].span,
+                    format!("no definition was found of the {}", list(&symbols)),
+                )
+                .help(format!(
+                    "give the WSDL or schema for `{namespace}` as an input; without it the model has less data"
+                ));
         }
     }
 }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::files::{ARCHIVES, folder_of, has_extension, holds_definitions, identity, is_descriptor, is_process, tidy, walk};
+use super::files::{
+    ARCHIVES, folder_of, has_extension, holds_definitions, identity, is_descriptor, is_process, tidy, walk,
+};
 use super::gather::gather;
 use super::library::Library;
 use super::{Member, Project, deploy};
@@ -107,7 +109,11 @@ impl Inputs {
             Some(first) => {
                 library
                     .findings
-                    .error("duplicate-process", new.name.span, format!("two different processes are named `{}`", new.name))
+                    .error(
+                        "duplicate-process",
+                        new.name.span,
+                        format!("two different processes are named `{}`", new.name),
+                    )
                     .related(first.name.span, "the first")
                     .help("give only the files that are deployed together");
             }

@@ -76,7 +76,9 @@ impl<'a> Checker<'a, '_> {
         let problem = match (from, to) {
             (Shape::Unknown, _) | (_, Shape::Unknown) => return,
             (Shape::Message(from), Shape::Message(to)) if from == to => return,
-            (Shape::Message(from), Shape::Message(to)) => format!("a message `{from}` is copied to one of another type, `{to}`"),
+            (Shape::Message(from), Shape::Message(to)) => {
+                format!("a message `{from}` is copied to one of another type, `{to}`")
+            }
             (Shape::Message(from), _) => format!("a whole message `{from}` is copied to something that is no message"),
             (_, Shape::Message(to)) => format!("something that is no message is copied to a whole message `{to}`"),
             _ => return,

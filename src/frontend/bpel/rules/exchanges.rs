@@ -20,12 +20,17 @@ pub struct Use<'a> {
 pub fn check_pairs(uses: &[Use], findings: &mut Findings) {
     let mut requests: FxHashMap<_, (Span, FxHashSet<_>)> = FxHashMap::default();
     for Use { message, link, exchange, .. } in uses.iter().filter(|it| !it.is_reply) {
-        requests.entry((link, &message.operation.value)).or_insert((message.span, FxHashSet::default())).1.insert(exchange);
+        requests
+            .entry((link, &message.operation.value))
+            .or_insert((message.span, FxHashSet::default()))
+            .1
+            .insert(exchange);
     }
     for Use { message, link, exchange, .. } in uses.iter().filter(|it| it.is_reply) {
         let Some((request, exchanges)) = requests.get(&(link, &message.operation.value)) else { continue };
         if !exchanges.contains(exchange) {
-            let problem = format!("no request for `{}` is received in the message exchange of this reply", message.operation);
+            let problem =
+                format!("no request for `{}` is received in the message exchange of this reply", message.operation);
             findings
                 .warning("SA00061", message.span, problem)
                 .related(*request, "a request in another exchange")

@@ -9,7 +9,9 @@ use crate::source::Span;
 /// Whether it has a path that starts from the context node, which only predicates and queries have.
 fn needs_context(xpath: &XPath) -> bool {
     match xpath {
-        XPath::Path { start: PathStart::From(first), .. } | XPath::Filter { primary: first, .. } => needs_context(first),
+        XPath::Path { start: PathStart::From(first), .. } | XPath::Filter { primary: first, .. } => {
+            needs_context(first)
+        }
         XPath::Path { .. } => true,
         other => other.operands().into_iter().any(needs_context),
     }
@@ -37,7 +39,8 @@ impl Checker<'_, '_> {
 
     pub(super) fn expression(&mut self, expression: &Expression) {
         if expression.xpath().is_some_and(needs_context) {
-            let start = if self.process.version.is_bpel4ws() { "a function that reads a variable" } else { "`$variable`" };
+            let start =
+                if self.process.version.is_bpel4ws() { "a function that reads a variable" } else { "`$variable`" };
             self.findings
                 .warning("SA00027", expression.span, "this expression has a path with nothing to start from")
                 .help(format!("start the path with {start}; put a text in quotes, and write `true()` or `false()`"));
@@ -52,7 +55,9 @@ impl Checker<'_, '_> {
                 XPath::Variable { name: variable, part } => {
                     self.variable_or_part(&name(variable, span), part.as_ref().map(|part| name(part, span)).as_ref());
                 }
-                XPath::Call { function, arguments } if function.is_bpel() => self.call(&function.local, arguments, span),
+                XPath::Call { function, arguments } if function.is_bpel() => {
+                    self.call(&function.local, arguments, span)
+                }
                 _ => {}
             }
         }
@@ -73,7 +78,9 @@ impl Checker<'_, '_> {
                 [XPath::Text(variable), XPath::QName(property)] => {
                     return self.property(&name(variable, span), &Located { value: property.clone(), span });
                 }
-                [XPath::Text(_), XPath::Text(_)] => ("SA00031", "the qualified name of a property as its second argument"),
+                [XPath::Text(_), XPath::Text(_)] => {
+                    ("SA00031", "the qualified name of a property as its second argument")
+                }
                 _ => ("SA00030", "two arguments, each a string in quotes"),
             },
             ("doXslTransform", [XPath::Text(_), _, parameters @ ..]) => {

@@ -38,7 +38,9 @@ pub fn end(place: usize) -> usize {
 
 fn handler_seats(handlers: &Handlers) -> impl Iterator<Item = (&Activity, Seat)> {
     let compensation = handlers.compensation.as_ref().map(|handler| handler.body.id);
-    handlers.bodies().map(move |it| (it, if Some(it.id) == compensation { Seat::CompensationHandler } else { Seat::Recovery }))
+    handlers
+        .bodies()
+        .map(move |it| (it, if Some(it.id) == compensation { Seat::CompensationHandler } else { Seat::Recovery }))
 }
 
 fn scope_seats(scope: &Scope) -> Vec<(&Activity, Seat)> {

@@ -122,7 +122,11 @@ impl<'a> Checker<'a, '_> {
         for fault in catches.iter().flat_map(|catch| &catch.fault) {
             if exits && fault.is_bpel() && STANDARD_FAULTS.contains(&fault.local.as_str()) {
                 self.findings
-                    .warning("SA00003", fault.span, format!("`{fault}` makes the process exit here, so it is never caught"))
+                    .warning(
+                        "SA00003",
+                        fault.span,
+                        format!("`{fault}` makes the process exit here, so it is never caught"),
+                    )
                     .help("remove this <catch>, or set `exitOnStandardFault=\"no\"` on its scope");
             }
         }
@@ -131,7 +135,11 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn rethrow(&mut self, activity: &Activity) {
         if !self.handlers.last().is_some_and(|around| around.is_catch) {
             self.findings
-                .error("SA00006", activity.span, "<rethrow> stands outside a fault handler, so there is no fault to pass on")
+                .error(
+                    "SA00006",
+                    activity.span,
+                    "<rethrow> stands outside a fault handler, so there is no fault to pass on",
+                )
                 .help("move it into a <catch> or <catchAll>, or use <throw>");
         }
     }
@@ -147,7 +155,8 @@ impl<'a> Checker<'a, '_> {
         let Some(name) = target else { return };
         let found = targets.get(name.as_str()).map_or(&[][..], Vec::as_slice);
         let has_handler = |it: &Activity| {
-            it.handlers().is_some_and(|it| it.compensation.is_some() || it.catch_all.is_some() || !it.catches.is_empty())
+            it.handlers()
+                .is_some_and(|it| it.compensation.is_some() || it.catch_all.is_some() || !it.catches.is_empty())
         };
         match found {
             [] => self.report_target(name, *owner, &Rc::clone(targets)),
@@ -160,7 +169,11 @@ impl<'a> Checker<'a, '_> {
             }
             [first, ..] if !found.iter().flat_map(|it| it.descendants()).any(has_handler) => {
                 self.findings
-                    .warning("SA00078", name.span, format!("`{name}` has no fault or compensation handler, so this does nothing"))
+                    .warning(
+                        "SA00078",
+                        name.span,
+                        format!("`{name}` has no fault or compensation handler, so this does nothing"),
+                    )
                     .related(first.span, "the target")
                     .help("give it a <compensationHandler>");
             }
@@ -172,7 +185,12 @@ impl<'a> Checker<'a, '_> {
         let scope = owner.unwrap_or(&self.process.scope);
         let is_named = |activity: &&Activity| activity.name.as_ref() == Some(name);
         let everywhere = scope.activities().chain(self.process.scope.activities());
-        match self.findings.may_suggest().then(|| everywhere.filter(is_named).min_by_key(|it| it.handlers().is_none())).flatten() {
+        match self
+            .findings
+            .may_suggest()
+            .then(|| everywhere.filter(is_named).min_by_key(|it| it.handlers().is_none()))
+            .flatten()
+        {
             Some(other) if other.handlers().is_none() => self
                 .findings
                 .error("SA00078", name.span, format!("`{name}` is a <{}>, which cannot be compensated", other.tag))

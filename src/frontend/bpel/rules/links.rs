@@ -66,7 +66,10 @@ impl<'a> Links<'a, '_> {
         let ActivityKind::Flow { links, .. } = &self.graph.places[flow].activity.kind else { return };
         for (first, again) in repeated_names(links) {
             let message = format!("two links of one flow are named `{again}`");
-            self.findings.error("SA00064", again.span, message).related(first.span, "the first").help("rename or remove one");
+            self.findings
+                .error("SA00064", again.span, message)
+                .related(first.span, "the first")
+                .help("rename or remove one");
         }
         for name in links.iter().filter(|name| !name.is_empty()) {
             self.links.entry((flow, name)).or_insert(Link { name, flow, ends: Default::default() });
@@ -78,13 +81,20 @@ impl<'a> Links<'a, '_> {
         let activity = self.graph.places[place].activity;
         let sources: Vec<&Name> = activity.sources.iter().map(|source| &source.link).collect();
         let mut unknown = Vec::new();
-        for (side, names, rule) in [(SOURCE, sources, "SA00068"), (TARGET, activity.targets.iter().collect(), "SA00069")] {
+        for (side, names, rule) in
+            [(SOURCE, sources, "SA00068"), (TARGET, activity.targets.iter().collect(), "SA00069")]
+        {
             for (first, again) in repeated_names(names.iter().copied()) {
                 let message = format!("{} is the {} of `{again}` twice", activity.describe(), SIDES[side]);
                 self.findings.error(rule, again.span, message).related(first.span, "the first time").help("remove one");
             }
             for name in names.into_iter().filter(|name| !name.is_empty()).unique_by(|name| name.as_str()) {
-                match self.graph.outwards(place).skip(1).find_map(|flow| self.links.get_index_of(&(flow, name.as_str()))) {
+                match self
+                    .graph
+                    .outwards(place)
+                    .skip(1)
+                    .find_map(|flow| self.links.get_index_of(&(flow, name.as_str())))
+                {
                     Some(link) => self.links[link].ends[side].push((place, name.span)),
                     None => unknown.push((place, side, name)),
                 }
@@ -97,7 +107,8 @@ impl<'a> Links<'a, '_> {
         let visible = || self.links.values().filter(|link| link.flow != place && self.graph.contains(link.flow, place));
         let may_suggest = self.findings.may_suggest();
         let is_named = |end: &&(usize, Span)| self.graph.places[end.0].activity.name.as_ref() == Some(name);
-        let of_activity = visible().take_while(|_| may_suggest).filter_map(|it| Some((it, it.ends[1 - side].iter().find(is_named)?)));
+        let of_activity =
+            visible().take_while(|_| may_suggest).filter_map(|it| Some((it, it.ends[1 - side].iter().find(is_named)?)));
         if let Some((link, other)) = of_activity.min_by_key(|(link, _)| link.ends[side].len()) {
             self.suggested.insert((link.name, side));
             self.findings
@@ -106,7 +117,11 @@ impl<'a> Links<'a, '_> {
                 .help(format!("did you mean `{}`?", link.name));
         } else if let Some(link) = self.links.values().take_while(|_| may_suggest).find(|link| link.name == name) {
             self.findings
-                .error("SA00065", name.span, format!("the link `{name}` belongs to a flow that is not around this activity"))
+                .error(
+                    "SA00065",
+                    name.span,
+                    format!("the link `{name}` belongs to a flow that is not around this activity"),
+                )
                 .related(link.name.span, "declared here")
                 .help("declare the link in a flow around both of its ends");
         } else {
@@ -124,7 +139,11 @@ impl<'a> Links<'a, '_> {
                     ("getLinkStatus", [XPath::Text(name)]) => name,
                     _ => {
                         self.findings
-                            .error("SA00028", condition.span, format!("a join condition cannot call `{function}` like this"))
+                            .error(
+                                "SA00028",
+                                condition.span,
+                                format!("a join condition cannot call `{function}` like this"),
+                            )
                             .help("a join condition only combines links; test data in a transition condition");
                         continue;
                     }
@@ -143,9 +162,9 @@ impl<'a> Links<'a, '_> {
             let (name, word) = (link.name, SIDES[side]);
             match link.ends[side][..] {
                 [] if !self.suggested.contains(&(name.as_str(), side)) => {
-                    self.findings
-                        .error("SA00066", name.span, format!("the link `{name}` has no {word}"))
-                        .help(format!("add `<{word} linkName=\"{name}\"/>` to an activity of the flow, or remove the link"));
+                    self.findings.error("SA00066", name.span, format!("the link `{name}` has no {word}")).help(
+                        format!("add `<{word} linkName=\"{name}\"/>` to an activity of the flow, or remove the link"),
+                    );
                 }
                 [first, second, ..] => {
                     self.findings
@@ -158,7 +177,11 @@ impl<'a> Links<'a, '_> {
         }
         for (first, again) in repeats(self.links.values().filter(|link| link.places().is_some()), Link::places) {
             self.findings
-                .warning("SA00067", again.name.span, format!("`{}` and `{}` join the same two activities", first.name, again.name))
+                .warning(
+                    "SA00067",
+                    again.name.span,
+                    format!("`{}` and `{}` join the same two activities", first.name, again.name),
+                )
                 .related(first.name.span, "the first")
                 .help("keep one, and combine the transition conditions");
         }
@@ -196,7 +219,8 @@ impl<'a> Links<'a, '_> {
             let message = format!("the link `{}` closes a cycle, so its target waits for itself", last.name);
             let finding = self.findings.error("SA00072", last.ends[TARGET][0].1, message);
             let label = |link: &Link| format!("`{}` is part of it", link.name);
-            let finding = others.iter().take(8).fold(finding, |it, link| it.related(link.ends[TARGET][0].1, label(link)));
+            let finding =
+                others.iter().take(8).fold(finding, |it, link| it.related(link.ends[TARGET][0].1, label(link)));
             finding.help("remove one link of the cycle, or model the repetition with <while>");
         }
         cycles.is_empty()
@@ -207,7 +231,8 @@ impl<'a> Links<'a, '_> {
         let graph = &self.graph;
         let is_scope = |place: &usize| graph.places[*place].activity.scope().is_some();
         let owner = |scope: &usize| graph.outwards(*scope).skip(1).find(is_scope);
-        let families = (0..graph.places.len()).filter(|_| !self.links.is_empty()).filter(is_scope).into_group_map_by(owner);
+        let families =
+            (0..graph.places.len()).filter(|_| !self.links.is_empty()).filter(is_scope).into_group_map_by(owner);
         for (owner, peers) in families.into_iter().filter(|(_, peers)| peers.len() > 1) {
             let events = owner.map_or(0..graph.successors.len(), |it| start(it)..start(graph.places[it].after));
             // All events of a peer become one node.
@@ -223,7 +248,11 @@ impl<'a> Links<'a, '_> {
             for (one, other) in repeats(peers, |peer| component[first(peer)]) {
                 let (one, other) = (graph.places[one].activity, graph.places[other].activity);
                 self.findings
-                    .warning("SA00082", other.span, "two scopes depend on each other, so compensation has no order for them")
+                    .warning(
+                        "SA00082",
+                        other.span,
+                        "two scopes depend on each other, so compensation has no order for them",
+                    )
                     .related(one.span, "the other scope")
                     .help("let the links between them run one way, or merge the scopes");
             }
@@ -232,7 +261,12 @@ impl<'a> Links<'a, '_> {
 }
 
 /// Why one end of a link cannot lie in `outer` when the link is declared further out. `other` is its other end.
-fn forbids(graph: &Graph, outer: usize, side: usize, other: Option<usize>) -> Option<(&'static str, &'static str, &'static str)> {
+fn forbids(
+    graph: &Graph,
+    outer: usize,
+    side: usize,
+    other: Option<usize>,
+) -> Option<(&'static str, &'static str, &'static str)> {
     let help = "keep both of its ends and its declaration inside, or link the construct as a whole";
     let place = &graph.places[outer];
     match place.seat {

@@ -66,9 +66,14 @@ impl<'a> Checker<'a, '_> {
         self.check_against_wsdl(&transfer, event.variable_type.as_ref());
         self.exchange(message, false, &["SA00061", "SA00089"]);
         for correlation in &message.correlations {
-            let is_inner = associated.is_some_and(|it| it.correlation_sets.iter().any(|set| set.name == correlation.set));
+            let is_inner =
+                associated.is_some_and(|it| it.correlation_sets.iter().any(|set| set.name == correlation.set));
             let is_unknown = self.find(|frame| &frame.correlation_sets, &correlation.set).is_none();
-            self.correlation(correlation, &[(input, &event.variable_type)], (is_inner || is_unknown).then_some("SA00088"));
+            self.correlation(
+                correlation,
+                &[(input, &event.variable_type)],
+                (is_inner || is_unknown).then_some("SA00088"),
+            );
         }
     }
 
@@ -81,10 +86,19 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// The message that a reply sends.
-    fn answer(&mut self, reply: &MessageUse, operation: &'a Operation, fault: Option<&Reference>) -> Option<&'a Reference> {
+    fn answer(
+        &mut self,
+        reply: &MessageUse,
+        operation: &'a Operation,
+        fault: Option<&Reference>,
+    ) -> Option<&'a Reference> {
         if operation.output.is_none() {
             self.findings
-                .warning("one-way-reply", reply.span, format!("`{}` is one-way, so there is nothing to reply to", operation.name))
+                .warning(
+                    "one-way-reply",
+                    reply.span,
+                    format!("`{}` is one-way, so there is nothing to reply to", operation.name),
+                )
                 .related(operation.name.span, "it has no output")
                 .help("remove the reply, or give the operation an output");
             return None;
@@ -155,7 +169,11 @@ impl<'a> Checker<'a, '_> {
         };
         for rule in rules.iter().filter(|_| role.is_none() && !self.process.is_abstract) {
             self.findings
-                .warning(rule, message.partner_link.span, format!("the partner link `{}` has no `{attribute}`", link.name))
+                .warning(
+                    rule,
+                    message.partner_link.span,
+                    format!("the partner link `{}` has no `{attribute}`", link.name),
+                )
                 .related(link.name.span, "declared here")
                 .help(format!("add `{attribute}` to it, or use another partner link"));
         }
@@ -165,7 +183,11 @@ impl<'a> Checker<'a, '_> {
         {
             let whose = if named.local == actual.local { format!(" of `{}`", actual.namespace) } else { String::new() };
             self.findings
-                .warning("SA00005", named.span, format!("the `{attribute}` of `{}` has the port type `{actual}`{whose}, not this one", link.name))
+                .warning(
+                    "SA00005",
+                    named.span,
+                    format!("the `{attribute}` of `{}` has the port type `{actual}`{whose}, not this one", link.name),
+                )
                 .related(actual.span, "this one is used")
                 .help("correct `portType`, or leave it out");
         }
@@ -175,11 +197,15 @@ impl<'a> Checker<'a, '_> {
         let (rule, problem, place) = match (found.next(), found.next()) {
             (None, _) => {
                 let known = port_type.operations.iter().map(|operation| operation.name.as_str());
-                self.findings.unknown("SA00010", "operation", name, known).related(port_type.name.span, "in this port type");
+                self.findings
+                    .unknown("SA00010", "operation", name, known)
+                    .related(port_type.name.span, "in this port type");
                 return None;
             }
             (Some(_), Some(again)) => ("SA00002", "names two operations", again),
-            (Some(only), None) if only.output_first => ("SA00001", "starts with an output, so BPEL cannot use it", only),
+            (Some(only), None) if only.output_first => {
+                ("SA00001", "starts with an output, so BPEL cannot use it", only)
+            }
             (only, None) => return only,
         };
         let finding = self.findings.error(rule, name.span, format!("`{name}` {problem}"));
@@ -200,13 +226,20 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn check_against_wsdl(&mut self, transfer: &Transfer, variable_type: Option<&VariableType>) {
-        let Some(message) = transfer.message.and_then(|name| self.definitions.messages.get(&name.value)) else { return };
+        let Some(message) = transfer.message.and_then(|name| self.definitions.messages.get(&name.value)) else {
+            return;
+        };
         let (name, list, attribute) = (&message.name, transfer.list(), transfer.attribute);
         if let Some(actual) = variable_type.filter(|actual| !holds(actual, message)) {
             let span = transfer.variable.map_or(transfer.span, |variable| variable.span);
-            let whose = if actual.name().local == name.local { format!(" of `{}`", name.namespace) } else { String::new() };
+            let whose =
+                if actual.name().local == name.local { format!(" of `{}`", name.namespace) } else { String::new() };
             self.findings
-                .warning(transfer.type_rule, span, format!("a variable of type `{}` cannot hold the message `{name}`{whose}", actual.name()))
+                .warning(
+                    transfer.type_rule,
+                    span,
+                    format!("a variable of type `{}` cannot hold the message `{name}`{whose}", actual.name()),
+                )
                 .related(actual.name().span, "the variable's type")
                 .help("use a variable of the message's type, or of the element that is its only part");
         }
@@ -223,7 +256,9 @@ impl<'a> Checker<'a, '_> {
             self.part(message, &copy.part, if transfer.is_sent { "SA00054" } else { "SA00053" });
         }
         let left_out = message.parts.iter().find(|part| transfer.parts.iter().all(|copy| copy.part != part.name));
-        if let Some(part) = left_out.filter(|_| transfer.is_sent && !transfer.parts.is_empty() && !self.process.is_abstract) {
+        if let Some(part) =
+            left_out.filter(|_| transfer.is_sent && !transfer.parts.is_empty() && !self.process.is_abstract)
+        {
             self.findings
                 .warning("SA00050", transfer.span, format!("the part `{}` of `{name}` is given no value", part.name))
                 .related(part.name.span, "the part")
@@ -233,7 +268,8 @@ impl<'a> Checker<'a, '_> {
 
     fn exchange(&mut self, message: &'a MessageUse, is_reply: bool, rules: &[&'static str]) {
         let named = message.message_exchange.as_ref();
-        let declared = named.map(|name| self.resolve(|frame| &frame.message_exchanges, "message exchange", name, rules));
+        let declared =
+            named.map(|name| self.resolve(|frame| &frame.message_exchanges, "message exchange", name, rules));
         if let Some(link) = self.find(|frame| &frame.partner_links, &message.partner_link)
             && declared != Some(None)
         {
@@ -252,7 +288,8 @@ impl<'a> Checker<'a, '_> {
         let set = self.resolve(|frame| &frame.correlation_sets, "correlation set", &correlation.set, &rules);
         for property in set.into_iter().flat_map(|set| &set.properties) {
             for (message, variable_type) in messages {
-                let is_aliased = variable_type.as_ref().is_some_and(|it| self.definitions.alias(property, it).is_some());
+                let is_aliased =
+                    variable_type.as_ref().is_some_and(|it| self.definitions.alias(property, it).is_some());
                 if let Some(message) = message.filter(|_| !is_aliased) {
                     let on = VariableType::Message(message.clone());
                     self.check_alias(property, &on, correlation.set.span, rule.unwrap_or("SA00021"));

@@ -37,7 +37,11 @@ impl<'a> Checker<'a, '_> {
             && let Some(outer) = self.isolated.replace(activity.span)
         {
             self.findings
-                .error("SA00091", activity.span, format!("{} is isolated inside another isolated scope", activity.describe()))
+                .error(
+                    "SA00091",
+                    activity.span,
+                    format!("{} is isolated inside another isolated scope", activity.describe()),
+                )
                 .related(outer, "the outer one")
                 .help("isolate only the outer scope, which covers the inner one");
         }
@@ -71,7 +75,10 @@ impl<'a> Checker<'a, '_> {
     fn check_unique(&mut self, names: impl IntoIterator<Item = &'a Name>, rule: &'static str, kind: &str) {
         for (first, again) in repeated_names(names) {
             let message = format!("two {kind} of one scope are named `{again}`");
-            self.findings.error(rule, again.span, message).related(first.span, "the first").help("rename or remove one");
+            self.findings
+                .error(rule, again.span, message)
+                .related(first.span, "the first")
+                .help("rename or remove one");
         }
     }
 
@@ -115,7 +122,9 @@ impl<'a> Checker<'a, '_> {
                 Some(VariableType::Element(element)) => {
                     definitions.elements.get(&element.value).is_some_and(|it| is_complex(definitions.content_of(it)))
                 }
-                Some(other) => other.name().local == "anyType" || is_complex(&TypeUse::Named(other.name().value.clone())),
+                Some(other) => {
+                    other.name().local == "anyType" || is_complex(&TypeUse::Named(other.name().value.clone()))
+                }
                 None => true,
             };
             if is_unfit {

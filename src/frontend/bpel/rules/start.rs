@@ -46,17 +46,26 @@ fn check_first(graph: &Graph, starts: &[usize], findings: &mut Findings) {
     let after_work = graph.waiting_for((0..graph.places.len()).filter(is_work));
     let mut is_sound = true;
     for &place in starts.iter().filter(|&&place| after_work[start(place)].is_some() || !is_plain(place)) {
-        let message = format!("{} creates the instance, but is not the first thing that happens", activity(place).describe());
+        let message =
+            format!("{} creates the instance, but is not the first thing that happens", activity(place).describe());
         let finding = findings.warning("SA00056", activity(place).span, message);
-        let finding = after_work[start(place)].iter().fold(finding, |it, &work| it.related(activity(work).span, "this comes first"));
+        let finding = after_work[start(place)]
+            .iter()
+            .fold(finding, |it, &work| it.related(activity(work).span, "this comes first"));
         finding.help("move it to the front, or set `createInstance=\"no\"`");
         is_sound = false;
     }
     let after_start = graph.waiting_for(starts.iter().copied());
-    let is_early = |&place: &usize| after_start[start(place)].is_none() && starts.binary_search(&place).is_err() && is_plain(place);
+    let is_early = |&place: &usize| {
+        after_start[start(place)].is_none() && starts.binary_search(&place).is_err() && is_plain(place)
+    };
     if let Some(early) = (0..graph.places.len()).filter(is_work).find(is_early).filter(|_| is_sound) {
         findings
-            .warning("SA00056", activity(early).span, format!("{} does not wait for the instance to be created", activity(early).describe()))
+            .warning(
+                "SA00056",
+                activity(early).span,
+                format!("{} does not wait for the instance to be created", activity(early).describe()),
+            )
             .related(activity(starts[0]).span, "this creates it")
             .help("put it after the start activity, with a sequence or a link");
     }
@@ -84,7 +93,9 @@ fn check_correlated(process: &Process, starts: Vec<&Activity>, findings: &mut Fi
 
 /// An engine may initialise the scopes around a start activity at any time, and more than once.
 fn check_initial_values(process: &Process, graph: &Graph, starts: &[usize], findings: &mut Findings) {
-    let holds_start = |place: usize| starts.get(starts.partition_point(|&it| it < place)).is_some_and(|&it| graph.contains(place, it));
+    let holds_start = |place: usize| {
+        starts.get(starts.partition_point(|&it| it < place)).is_some_and(|&it| graph.contains(place, it))
+    };
     let around = graph.places.iter().enumerate().filter(|(place, _)| holds_start(*place));
     let scopes = around.filter_map(|(_, place)| place.activity.scope()).chain([&process.scope]);
     for variable in scopes.flat_map(|scope| &scope.variables) {

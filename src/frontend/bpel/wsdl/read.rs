@@ -177,7 +177,8 @@ impl DocumentReader<'_> {
             XPath::Call { function, .. } => function.is_bpel(),
             other => matches!(other, XPath::Variable { .. }),
         };
-        if let Some(query) = query.as_ref().filter(|it| it.xpath().is_some_and(|it| it.descendants().any(is_from_bpel))) {
+        if let Some(query) = query.as_ref().filter(|it| it.xpath().is_some_and(|it| it.descendants().any(is_from_bpel)))
+        {
             self.xml
                 .findings
                 .warning("SA00029", query.span, "the query of a property alias uses a variable or function of BPEL")

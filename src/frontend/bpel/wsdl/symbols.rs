@@ -74,7 +74,8 @@ impl Definitions {
         let ((kind, name), mut needs) = (&used.value, Vec::new());
         match kind {
             // The standards' own types, such as `xsd:int` and `sref:service-ref`, need no import.
-            _ if name.is_built_in() || name.namespace.starts_with("http://docs.oasis-open.org/wsbpel/2.0/serviceref") => {}
+            _ if name.is_built_in()
+                || name.namespace.starts_with("http://docs.oasis-open.org/wsbpel/2.0/serviceref") => {}
             Kind::Message => {
                 needs.extend(self.messages.get(name)?.parts.iter().flat_map(|part| &part.part_type).map(type_symbol));
             }

@@ -27,12 +27,7 @@ const LEVELS: [&[(&str, Operator)]; 6] = [
     &[("or", Operator::Or)],
     &[("and", Operator::And)],
     &[("=", Operator::Equal), ("!=", Operator::NotEqual)],
-    &[
-        ("<", Operator::Less),
-        ("<=", Operator::LessOrEqual),
-        (">", Operator::Greater),
-        (">=", Operator::GreaterOrEqual),
-    ],
+    &[("<", Operator::Less), ("<=", Operator::LessOrEqual), (">", Operator::Greater), (">=", Operator::GreaterOrEqual)],
     &[("+", Operator::Add), ("-", Operator::Subtract)],
     &[("*", Operator::Multiply), ("div", Operator::Divide), ("mod", Operator::Modulo)],
 ];
@@ -246,7 +241,8 @@ mod tests {
 
     #[test]
     fn names_are_resolved_and_split() {
-        let variable = |name: &str, part: Option<&str>| XPath::Variable { name: name.into(), part: part.map(Into::into) };
+        let variable =
+            |name: &str, part: Option<&str>| XPath::Variable { name: name.into(), part: part.map(Into::into) };
         assert_eq!(read("$a-1.b.c"), Ok(variable("a-1", Some("b.c"))));
         assert_eq!(parse("$a.b", true, &mut |_| String::new()), Ok(variable("a.b", None)));
         let arguments = vec![XPath::Text("v".into()), XPath::QName(QName::new("urn:p", "id"))];
