@@ -1,7 +1,7 @@
 //! Expressions, queries and BPEL's XPath functions.
 
 use super::Checker;
-use crate::frontend::bpel::names::{Located, Name, Version};
+use crate::frontend::bpel::names::{Located, Name};
 use crate::frontend::bpel::syntax::{Expression, ForEach, Timer};
 use crate::frontend::bpel::xpath::{PathStart, XPath, is_qualified_name};
 use crate::source::Span;
