@@ -1,34 +1,35 @@
 //! Activities.
 
+use itertools::Itertools;
 use roxmltree::Node;
 
+use super::dialects::is_decoration;
 use super::{Parser, child, children, flag, is_yes, listed, shapes};
 use crate::frontend::bpel::markup::{elements, tag, value};
 use crate::frontend::bpel::names::Name;
 use crate::frontend::bpel::syntax::*;
 use crate::frontend::bpel::wsdl::Kind;
 
-/// Foreign elements that say something about the activity around them, and are no step of their own.
-const DECORATIONS: [&str; 6] =
-    ["annotation", "documentation", "failureHandling", "skipCondition", "inlineSubProcess", "BPMNDiagram"];
-
-pub(super) fn is_decoration(node: Node) -> bool {
-    DECORATIONS.contains(&tag(node))
-}
-
 impl Parser<'_> {
     fn is_activity(&self, node: Node) -> bool {
         if self.is_own(node) { shapes::is_activity(tag(node)) } else { !is_decoration(node) }
     }
 
-    /// The one activity of an element. A foreign element counts only if there is no other.
+    /// The activity of an element; several are a sequence. A foreign element counts only if there is no other.
     pub(super) fn body(&mut self, node: Node) -> Activity {
-        let candidates = elements(node).filter(|inner| self.is_activity(*inner));
-        if let Some(found) = candidates.min_by_key(|inner| !self.is_own(*inner)) {
-            return self.activity(found);
+        let found: Vec<Node> = elements(node).filter(|inner| self.is_activity(*inner)).collect();
+        let own = found.iter().filter(|inner| self.is_own(**inner)).at_most_one();
+        match (own.ok(), &found[..]) {
+            (Some(Some(&only)), _) | (_, &[only]) => self.activity(only),
+            (_, []) => {
+                self.report_no_activity(node);
+                self.blank(node, "opaqueActivity")
+            }
+            (_, &[first, ..]) => {
+                let sequence = self.blank(first, "sequence");
+                Activity { kind: ActivityKind::Sequence(self.activities(node)), ..sequence }
+            }
         }
-        self.report_no_activity(node);
-        self.blank(node, "opaqueActivity")
     }
 
     fn activities(&mut self, node: Node) -> Vec<Activity> {
@@ -78,14 +79,23 @@ impl Parser<'_> {
             true => self.kind(node),
             false => ActivityKind::Extension(self.place(node)),
         };
+        if let Some(condition) = self.skip_condition(outer) {
+            activity = self.skippable(outer, activity, condition);
+        }
         self.suppress_join_failure = around;
         activity
     }
 
-    /// A foreign element that becomes part of the tree.
-    pub(super) fn place(&mut self, node: Node) -> Extension {
-        self.placed.insert(self.xml.span(node));
-        self.extension(node)
+    /// An `if` around the activity, which takes over its links.
+    fn skippable(&mut self, node: Node, mut activity: Activity, condition: Expression) -> Activity {
+        let mut choice = self.blank(node, "skipCondition");
+        std::mem::swap(&mut choice.id, &mut activity.id);
+        std::mem::swap(&mut choice.targets, &mut activity.targets);
+        std::mem::swap(&mut choice.join_condition, &mut activity.join_condition);
+        std::mem::swap(&mut choice.sources, &mut activity.sources);
+        let body = Activity { kind: ActivityKind::Empty, ..self.blank(node, "empty") };
+        let branches = vec![Branch { span: condition.span, condition, body }];
+        Activity { kind: ActivityKind::If { branches, otherwise: Some(Box::new(activity)) }, ..choice }
     }
 
     fn link_ends(&mut self, node: Node, activity: &mut Activity) {
@@ -222,11 +232,15 @@ impl Parser<'_> {
 
     /// `variable` lists the names of the attribute for the variable; `part` is `fromPart` or `toPart`.
     pub(super) fn message(&mut self, node: Node, variable: &[&str], part: &'static str) -> MessageUse {
+        let (partner_link, operation) = match self.business_event(node) {
+            Some(event) => event,
+            None => (self.required(node, &["partnerLink", "partner"]), self.required(node, &["operation"])),
+        };
         MessageUse {
             span: self.xml.span(node),
-            partner_link: self.required(node, &["partnerLink", "partner"]),
+            partner_link,
             port_type: self.definition(node, "portType", Kind::PortType),
-            operation: self.required(node, &["operation"]),
+            operation,
             variable: self.optional(node, variable),
             parts: self.parts(node, part),
             message_exchange: self.optional(node, &["messageExchange"]),

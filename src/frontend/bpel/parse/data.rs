@@ -3,23 +3,32 @@
 use itertools::Itertools;
 use roxmltree::Node;
 
-use super::activity::is_decoration;
+use super::dialects::is_decoration;
 use super::{Parser, child, is_yes, truth};
 use crate::frontend::bpel::markup::{elements, namespace, tag, text, value};
 use crate::frontend::bpel::names::{Located, Name, OPAQUE, QName};
 use crate::frontend::bpel::syntax::*;
 use crate::frontend::bpel::wsdl::Kind;
-use crate::frontend::bpel::xpath::XPath;
+use crate::frontend::bpel::xpath::{PathStart, XPath};
 use crate::source::Span;
 
-/// The forms of `from` and `to`: what each must have, and what it may have besides.
-const FORMS: [(&[&str], &[&str]); 6] = [
+/// What a `from` or `to` must have, and what it may have besides.
+type Form = (&'static [&'static str], &'static [&'static str]);
+
+const FROM_FORMS: &[Form] = &[
     (&[], &[]),
     (&["variable"], &["part", "query"]),
     (&["variable", "property"], &[]),
-    (&["partnerLink"], &["endpointReference"]),
+    (&["partnerLink", "endpointReference"], &[]),
     (&["expression"], &[]),
     (&["literal"], &[]),
+];
+const TO_FORMS: &[Form] = &[
+    (&[], &[]),
+    (&["variable"], &["part", "query"]),
+    (&["variable", "property"], &[]),
+    (&["partnerLink"], &[]),
+    (&["expression"], &[]),
 ];
 
 fn opaque(span: Span) -> Expression {
@@ -54,9 +63,19 @@ impl Parser<'_> {
             Some(written) if !is_yes(holder, "opaque") => return Some(self.written(holder, written, name)),
             _ if self.is_abstract => {}
             _ if is_yes(holder, "opaque") => self.report_opaque(span),
-            _ => self.report_missing(holder, "an expression"),
+            _ => return self.empty_expression(span, name),
         }
         Some(opaque(span))
+    }
+
+    /// Editors leave the optional ones empty for their default. Any other faults when it is evaluated.
+    fn empty_expression(&mut self, span: Span, role: &str) -> Option<Expression> {
+        let is_optional = matches!(role, "joinCondition" | "transitionCondition" | "branches" | "repeatEvery");
+        let reading = if is_optional { "is read as absent" } else { "faults when it is evaluated" };
+        let message = format!("this <{role}> holds no expression, and {reading}");
+        self.xml.findings.warning("empty-expression", span, message).help("fill it in");
+        let nothing = XPath::Path { start: PathStart::Context, steps: Vec::new() };
+        (!is_optional).then_some(Expression { span, text: String::new(), content: Content::XPath(nothing) })
     }
 
     pub(super) fn expression(&mut self, node: Node, name: &str) -> Expression {
@@ -70,9 +89,9 @@ impl Parser<'_> {
     }
 
     /// `role` is the name of the attribute or element that holds the text.
-    fn written(&mut self, node: Node, written: Name, role: &str) -> Expression {
-        if matches!(role, "for" | "until" | "repeatEvery") && is_unquoted_time(&written) {
-            let (span, text) = (written.span, written.value);
+    pub(super) fn written(&mut self, node: Node, written: Name, role: &str) -> Expression {
+        if matches!(role, "for" | "until" | "repeatEvery") && is_unquoted_time(&written.to_uppercase()) {
+            let (span, text) = (written.span, written.to_uppercase());
             let message = "this time lacks the quotes of an XPath string";
             self.xml.findings.warning("unquoted-time", span, message).help(format!("write `'{text}'`"));
             return Expression { span, content: Content::XPath(XPath::Text(text.clone())), text };
@@ -212,15 +231,23 @@ impl Parser<'_> {
             ("literal", child(node, "literal").is_some() || has_text && text_is_literal),
         ];
         let present: Vec<&str> = features.into_iter().filter(|feature| feature.1).map(|feature| feature.0).collect();
-        let fits = |(needed, optional): &(&[&str], &[&str])| {
+        let fits = |(needed, optional): &Form| {
             needed.iter().all(|it| present.contains(it))
                 && present.iter().all(|it| needed.contains(it) || optional.contains(it))
         };
         let (span, element) = (self.xml.span(node), tag(node));
-        if !FORMS.iter().any(fits) {
+        let is_opaque = node.attributes().any(|it| it.value() == OPAQUE) || is_yes(node, "opaque");
+        if is_opaque || element == "opaqueFrom" {
+            if !self.is_abstract {
+                self.report_opaque(span);
+            }
+            return false;
+        }
+        let forms = if element == "from" { FROM_FORMS } else { TO_FORMS };
+        if !forms.iter().any(fits) {
             let message = format!("no form of <{element}> has just `{}`", present.iter().join("` with `"));
-            let help = "give one of: a variable, perhaps with part and query; a variable and a property; a partner link; \
-                        an expression; a literal";
+            let known = forms.iter().skip(1).map(|form| format!("`{}`", form.0.join("` with `"))).join("; ");
+            let help = format!("give one of: {known}; `part` and `query` go with `variable` alone");
             self.xml.findings.error("SA00032", span, message).help(help);
             return false;
         }
@@ -228,9 +255,13 @@ impl Parser<'_> {
             let message = format!("this <{element}> names an expression language but holds no expression");
             self.xml.findings.warning("SA00032", span, message).help("remove `expressionLanguage`");
         }
+        if present.is_empty() && !text_is_literal && !self.is_abstract && elements(node).next().is_none() {
+            let reading = if element == "from" { "its value is unknown" } else { "nothing is written" };
+            let message = format!("this <{element}> is empty, so {reading}");
+            self.xml.findings.warning("empty-expression", span, message).help("fill it in, or remove the <copy>");
+        }
         // ODE's `header` selects a SOAP header, which lies outside the parts of the variable.
-        let is_opaque = node.attributes().any(|it| it.value() == OPAQUE) || is_yes(node, "opaque");
-        !(is_opaque || element == "opaqueFrom" || has(&["header"]))
+        !has(&["header"])
     }
 
     fn literal(&mut self, node: Node) -> FromSpec {

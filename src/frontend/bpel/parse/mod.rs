@@ -5,6 +5,7 @@
 
 mod activity;
 mod data;
+mod dialects;
 mod scope;
 mod shapes;
 mod structure;
@@ -44,8 +45,10 @@ struct Parser<'f> {
     next_id: &'f mut u32,
     uses: Vec<Located<Symbol>>,
     extensions: Vec<Extension>,
-    /// The foreign elements that have a place in the tree.
+    /// The foreign elements and attributes that have a place in the tree.
     placed: FxHashSet<Span>,
+    /// The first use of a business event.
+    event_network: Option<Name>,
 }
 
 /// `next_id` numbers the activities of a whole project.
@@ -69,6 +72,7 @@ pub fn process<'f>(mut xml: Markup<'f>, root: Node, next_id: &'f mut u32) -> Opt
         uses: Vec::new(),
         extensions: Vec::new(),
         placed: FxHashSet::default(),
+        event_network: None,
     };
     parser.check_structure(root, &mut Default::default());
     Some(parser.process(root))
@@ -115,7 +119,8 @@ impl Parser<'_> {
             self.xml.findings.warning("missing-attribute", name.span, message).help("add `targetNamespace=\"...\"`");
         }
         let imports = children(root, "import").map(|node| self.import(node)).collect();
-        let scope = self.scope(root);
+        let mut scope = self.scope(root);
+        self.declare_implied(root, &mut scope);
         self.extensions.retain(|extension| !self.placed.contains(&extension.name.span));
         let process = Process {
             name,

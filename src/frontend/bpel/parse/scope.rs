@@ -88,16 +88,33 @@ impl Parser<'_> {
 
     /// The handlers of a scope or an `invoke`, whose catches stand in `catches`.
     pub(super) fn handlers(&mut self, node: Node, catches: Option<Node>) -> Handlers {
+        let (bare, named): (Vec<Node>, Vec<Node>) =
+            catches.into_iter().flat_map(|it| children(it, "catch")).partition(|it| self.is_bare(*it));
+        let written = catches.and_then(|catches| child(catches, "catchAll"));
+        for (index, &catch) in bare.iter().enumerate() {
+            let is_clear = index == 0 && written.is_none();
+            let reading = if is_clear { ", and is read as <catchAll>" } else { "" };
+            let message = format!("this <catch> has neither `faultName` nor `faultVariable`{reading}");
+            let span = self.xml.span(catch);
+            let finding = self.xml.findings.error("missing-attribute", span, message);
+            finding.help("name the fault, or use <catchAll>").tolerated_if(is_clear);
+        }
         Handlers {
-            catches: catches.into_iter().flat_map(|it| children(it, "catch")).map(|it| self.catch(it)).collect(),
-            catch_all: catches.and_then(|catches| self.handler(catches, "catchAll")),
-            compensation: self.handler(node, "compensationHandler"),
-            termination: self.handler(node, "terminationHandler"),
+            catches: named.into_iter().map(|it| self.catch(it)).collect(),
+            catch_all: written.or(bare.first().copied()).map(|it| self.handler(it)),
+            compensation: child(node, "compensationHandler").map(|it| self.handler(it)),
+            termination: child(node, "terminationHandler").map(|it| self.handler(it)),
         }
     }
 
-    fn handler(&mut self, parent: Node, name: &str) -> Option<Handler> {
-        child(parent, name).map(|node| Handler { span: self.xml.span(node), body: Box::new(self.body(node)) })
+    /// Whether a `catch` does not say what it takes. ODE gives such a one every fault.
+    fn is_bare(&self, catch: Node) -> bool {
+        let selectors = ["faultName", "faultVariable", "faultContainer", "faultMessageType", "faultElement"];
+        !self.is_abstract && selectors.iter().all(|name| value(catch, name).is_none())
+    }
+
+    fn handler(&mut self, node: Node) -> Handler {
+        Handler { span: self.xml.span(node), body: Box::new(self.body(node)) }
     }
 
     fn catch(&mut self, node: Node) -> Catch {
@@ -118,9 +135,6 @@ impl Parser<'_> {
                 .error("SA00081", span, format!("this <catch> {problem}"))
                 .help("give `faultVariable` together with one of `faultMessageType` and `faultElement`")
                 .tolerated_if(types.is_empty());
-        } else if variable.is_none() && value(node, "faultName").is_none() && !self.is_abstract {
-            let message = "this <catch> has neither `faultName` nor `faultVariable`";
-            self.xml.findings.error("missing-attribute", span, message).help("name the fault, or use <catchAll>");
         }
         let fault = self.xml.reference(node, "faultName");
         Catch { span, fault, variable, variable_type: types.into_iter().next(), body: self.body(node) }

@@ -13,7 +13,7 @@ const STANDARD_CHILDREN: &str = "targets:2 sources:2 target*:01|source*:01";
 
 const MESSAGE: &str = "partnerLink:12 partner:0 portType operation";
 const SPEC: &str = "variable:12 container:0 part query:01 property partnerLink:12 partner:0 expressionLanguage:2 \
-    opaque queryLanguage:2";
+    opaque queryLanguage:2 header";
 const DECLARATIONS: &str = "partnerLinks:12 partners:01 messageExchanges:2 variables:12 containers:0 correlationSets \
     faultHandlers compensationHandler";
 

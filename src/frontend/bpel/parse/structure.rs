@@ -8,11 +8,19 @@ use roxmltree::{Attribute, Node};
 use rustc_hash::FxHashMap;
 
 use super::Parser;
+use super::dialects::foreign;
 use super::shapes::{self, Allowed};
 use crate::frontend::bpel::markup::{elements, namespace, tag, text, value};
-use crate::frontend::bpel::names::{Located, OPAQUE, QName, Version};
-use crate::frontend::bpel::syntax::Extension;
+use crate::frontend::bpel::names::{OPAQUE, QName, Version};
+
 use crate::source::{Span, closest};
+
+const GROUP: &str = "put the activities into a <sequence> or a <flow>";
+
+/// The standard has a rule of its own for the forms of `from` and `to`.
+fn code_in(element: &str, general: &'static str) -> &'static str {
+    if matches!(element, "from" | "to") { "SA00032" } else { general }
+}
 
 /// The allowed attributes and children, by element.
 type Shapes<'a> = FxHashMap<&'a str, Rc<[Vec<Allowed>; 2]>>;
@@ -64,6 +72,9 @@ impl Parser<'_> {
         let Some(known) = allowed.iter().find(|allowed| allowed.name == name) else {
             return self.report_attribute(node, attribute, allowed);
         };
+        if name == "header" {
+            self.note_attribute(node, attribute);
+        }
         if !known.is_in(self.version) {
             self.report_version(span, &format!("`{name}` on <{}>", tag(node)));
         }
@@ -89,11 +100,12 @@ impl Parser<'_> {
         let absent = allowed.iter().filter(|it| it.is_in(self.version) && value(node, it.name).is_none());
         let absent: Vec<&str> = absent.map(|it| it.name).collect();
         let message = format!("<{}> has no attribute `{name}`", tag(node));
+        let code = code_in(tag(node), "unknown-attribute");
         if let Some(near) = closest(name, &absent) {
-            self.xml.findings.error("unknown-attribute", span, message).help(format!("did you mean `{near}`?"));
+            self.xml.findings.error(code, span, message).help(format!("did you mean `{near}`?"));
         } else {
             let help = "remove it, or put it into the namespace of the tool that reads it";
-            self.xml.findings.warning("unknown-attribute", span, message).help(help);
+            self.xml.findings.warning(code, span, message).help(help);
             self.note_attribute(node, attribute);
         }
     }
@@ -135,16 +147,24 @@ impl Parser<'_> {
             self.report_version(span, &format!("<{name}> in this place"));
         }
         let rival = before.iter().find(|(other, _)| other.rank == allowed.rank).map(|first| first.1);
+        let later = before.iter().find(|(other, _)| other.rank > allowed.rank).map(|later| later.1);
         if let Some(first) = rival.filter(|_| !allowed.repeats) {
-            let (what, help) = match allowed.is_activity {
-                true => ("one activity".to_owned(), "put the activities into a <sequence> or a <flow>"),
-                false if tag(first) == name => (format!("one <{name}>"), "merge the two, or remove one"),
-                false => (format!("one of <{}> and <{name}>", tag(first)), "remove one of them"),
+            // After an <else> or a <condition> it is not clear where a further activity belongs.
+            let is_sequence = allowed.is_activity && later.is_none();
+            let (message, help) = match allowed.is_activity {
+                true if is_sequence => {
+                    ("only one activity may stand here, so these are read as a sequence".to_owned(), GROUP)
+                }
+                true => ("only one activity may stand here".to_owned(), GROUP),
+                false if tag(first) == name => {
+                    (format!("only one <{name}> may stand here"), "merge the two, or remove one")
+                }
+                false => (format!("only one of <{}> and <{name}> may stand here", tag(first)), "remove one of them"),
             };
             let first = self.xml.span(first);
-            let message = format!("only {what} may stand here");
-            self.xml.findings.error("misplaced-element", span, message).related(first, "the first").help(help);
-        } else if let Some(&(_, later)) = before.iter().find(|(other, _)| other.rank > allowed.rank) {
+            let finding = self.xml.findings.error("misplaced-element", span, message);
+            finding.related(first, "the first").help(help).tolerated_if(is_sequence);
+        } else if let Some(later) = later {
             let (message, later) = (format!("<{name}> belongs before <{}>", tag(later)), self.xml.span(later));
             self.xml.findings.warning("element-order", span, message).related(later, "move it before this");
         }
@@ -177,21 +197,6 @@ impl Parser<'_> {
             true => ("misplaced-element", format!("<{name}> cannot stand inside <{parent}>")),
             false => ("unknown-element", format!("{} has no element <{name}>", self.version.title())),
         };
-        self.xml.findings.error(code, span, message).help(help);
+        self.xml.findings.error(code_in(parent, code), span, message).help(help);
     }
-
-    pub(super) fn extension(&self, node: Node) -> Extension {
-        let span = self.xml.span(node);
-        let written = node.document().input_text().get(span.range()).unwrap_or("").trim_start_matches('<');
-        let attributes = node.descendants().flat_map(|inner| inner.attributes());
-        let variables = attributes.filter(|it| it.name().to_lowercase().contains("variable"));
-        Extension {
-            variables: variables.map(|it| it.value().trim().to_owned()).collect(),
-            ..foreign(written.to_owned(), QName::new(namespace(node), tag(node)), span)
-        }
-    }
-}
-
-fn foreign(written: String, name: QName, span: Span) -> Extension {
-    Extension { written, name: Located { value: name, span }, variables: Vec::new() }
 }

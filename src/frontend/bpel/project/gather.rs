@@ -15,6 +15,7 @@ use crate::frontend::bpel::names::{Located, QName, Version, WSDL, XML_SCHEMA};
 use crate::frontend::bpel::parse::Parsed;
 use crate::frontend::bpel::syntax::Import;
 use crate::frontend::bpel::wsdl::{Definitions, Document, Kind, Symbol};
+use crate::source::closest;
 
 /// The result, with what validation and `inspect` need to know about it.
 #[derive(Default)]
@@ -49,16 +50,18 @@ pub fn gather(library: &mut Library, path: &Path, parsed: &Parsed, given: &[Path
         result: Gathered::default(),
     };
     gatherer.follow_imports();
-    if parsed.process.version == Version::Bpel20 {
+    let must_import = parsed.process.version == Version::Bpel20;
+    if must_import {
         gatherer.check_conflicts();
-        gatherer.check_imported();
     }
+    let not_imported = if must_import { gatherer.not_imported() } else { Vec::new() };
     given.iter().for_each(|file| gatherer.take(file, "given"));
-    if parsed.process.version != Version::Bpel20 {
+    if !must_import {
         gatherer.check_conflicts();
     }
     gatherer.search();
-    gatherer.report_missing();
+    gatherer.report_not_imported(&not_imported);
+    gatherer.report_missing(&not_imported);
     Gathered { is_complete: gatherer.unread.is_empty(), ..gatherer.result }
 }
 
@@ -178,21 +181,35 @@ impl Gatherer<'_, '_> {
     }
 
     /// An import that could not be read may have imported anything in turn.
-    fn check_imported(&mut self) {
+    fn not_imported(&self) -> Vec<Located<Symbol>> {
         if !self.unread.is_empty() || self.parsed.process.is_abstract {
-            return;
+            return Vec::new();
         }
-        let absent = self.parsed.uses.iter().filter(|used| self.result.definitions.needs(used).is_none());
-        for (namespace, symbols) in by_namespace(absent) {
-            let defined = self.documents.iter().flat_map(|document| &document.symbols);
-            let peers = defined.filter(|it| it.0 == symbols[0].0 && it.1.namespace == namespace);
-            let peers: Vec<&str> = peers.map(|it| it.1.local.as_str()).collect();
-            let help = match crate::source::closest(&symbols[0].1.local, &peers) {
-                Some(near) => format!("did you mean `{near}`?"),
-                None => format!("check the prefix, or add an <import> for `{namespace}`"),
-            };
-            let message = format!("no imported document defines the {}", list(&symbols));
+        self.parsed.uses.iter().filter(|used| self.result.definitions.needs(used).is_none()).cloned().collect()
+    }
+
+    fn report_not_imported(&mut self, symbols: &[Located<Symbol>]) {
+        let (found, lost): (Vec<_>, Vec<_>) =
+            symbols.iter().partition(|it| self.result.definitions.needs(it).is_some());
+        for (namespace, symbols) in by_namespace(found.into_iter()) {
+            let message = format!("the process does not import the {}, found in another file", list(&symbols));
+            let help = format!("add an <import> for `{namespace}`");
             self.library.findings.warning("SA00010", symbols[0].span, message).help(help);
+        }
+        for (namespace, symbols) in by_namespace(lost.into_iter()) {
+            let (message, help) =
+                (format!("nothing defines the {}", list(&symbols)), self.remedy(namespace, symbols[0]));
+            self.library.findings.warning("SA00010", symbols[0].span, message).help(help);
+        }
+    }
+
+    fn remedy(&self, namespace: &str, symbol: &Symbol) -> String {
+        let defined = self.documents.iter().flat_map(|document| &document.symbols);
+        let peers = defined.filter(|it| it.0 == symbol.0 && it.1.namespace == namespace);
+        let peers: Vec<&str> = peers.map(|it| it.1.local.as_str()).collect();
+        match closest(&symbol.1.local, &peers) {
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("check the prefix, or give the file for `{namespace}`; without it the model has less data"),
         }
     }
 
@@ -269,23 +286,14 @@ impl Gatherer<'_, '_> {
     }
 
     /// Leaves out what a missing import or `SA00010` has explained.
-    fn report_missing(&mut self) {
-        let process = &self.parsed.process;
-        let is_checked = process.version == Version::Bpel20 && !process.is_abstract && self.unread.is_empty();
+    fn report_missing(&mut self, not_imported: &[Located<Symbol>]) {
+        let explained: FxHashSet<&Symbol> = not_imported.iter().map(|it| &it.value).collect();
         let missing = self.missing();
-        let is_explained = |it: &Located<Symbol>| is_checked && it.span.file == process.span.file;
-        let unexplained = missing.iter().filter(|it| self.is_reachable(it) && !is_explained(it));
+        let unexplained = missing.iter().filter(|it| self.is_reachable(it) && !explained.contains(&it.value));
         for (namespace, symbols) in by_namespace(unexplained) {
-            self.library
-                .findings
-                .warning(
-                    "missing-definition",
-                    symbols[0].span,
-                    format!("no definition was found of the {}", list(&symbols)),
-                )
-                .help(format!(
-                    "give the WSDL or schema for `{namespace}` as an input; without it the model has less data"
-                ));
+            let (message, help) =
+                (format!("nothing defines the {}", list(&symbols)), self.remedy(namespace, symbols[0]));
+            self.library.findings.warning("missing-definition", symbols[0].span, message).help(help);
         }
     }
 }

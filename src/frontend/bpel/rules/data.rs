@@ -167,11 +167,19 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn check_alias(&mut self, property: &Reference, on: &VariableType, span: Span, rule: &'static str) {
         let Some(defined) = self.definitions.properties.get(&property.value) else { return };
-        if self.is_complete && self.definitions.alias(property, on).is_none() {
-            self.findings
-                .warning(rule, span, format!("no alias says where `{}` keeps the property `{property}`", on.name()))
-                .related(defined.name.span, "the property")
-                .help("add a <propertyAlias> for it to the WSDL");
+        let Some(alias) = self.definitions.alias(property, on) else {
+            if self.is_complete {
+                let problem = format!("no alias says where `{}` keeps the property `{property}`", on.name());
+                let finding = self.findings.warning(rule, span, problem);
+                finding.related(defined.name.span, "the property").help("add a <propertyAlias> for it to the WSDL");
+            }
+            return;
+        };
+        if let (VariableType::Message(name), Some(part)) = (on, &alias.part)
+            && self.definitions.messages.get(&name.value).is_some_and(|message| message.part(part).is_none())
+        {
+            let problem = format!("the alias for `{property}` names a part `{part}`, which `{name}` does not have");
+            self.findings.warning(rule, span, problem).related(part.span, "the alias").help("correct its `part`");
         }
     }
 

@@ -38,7 +38,7 @@ impl Checker<'_, '_> {
     }
 
     pub(super) fn expression(&mut self, expression: &Expression) {
-        if expression.xpath().is_some_and(needs_context) {
+        if !expression.text.is_empty() && expression.xpath().is_some_and(needs_context) {
             let start =
                 if self.process.version.is_bpel4ws() { "a function that reads a variable" } else { "`$variable`" };
             self.findings

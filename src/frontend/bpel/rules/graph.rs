@@ -1,6 +1,7 @@
 //! The order that structure and links put on the activities of a process.
 
 use crate::frontend::bpel::syntax::{Activity, ActivityKind, Handlers, Process, Scope};
+use crate::graph::{self, Successors};
 
 /// How an activity sits in its parent.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -108,29 +109,21 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// Numbers the nodes so that two have one number if each can reach the other (Kosaraju's algorithm).
+struct Edges<'a>(&'a [Vec<usize>]);
+
+impl Successors for Edges<'_> {
+    fn each_successor(&self, node: usize, visit: &mut impl FnMut(usize, u32)) {
+        self.0[node].iter().for_each(|&next| visit(next, 0));
+    }
+}
+
+/// Numbers the nodes so that two have one number if each can reach the other.
 pub fn components(successors: &[Vec<usize>]) -> Vec<usize> {
-    let (mut finished, mut seen) = (Vec::new(), vec![false; successors.len()]);
-    let mut pending: Vec<(usize, bool)> = (0..successors.len()).map(|node| (node, false)).collect();
-    while let Some((node, is_done)) = pending.pop() {
-        if is_done {
-            finished.push(node);
-        } else if !std::mem::replace(&mut seen[node], true) {
-            pending.push((node, true));
-            pending.extend(successors[node].iter().map(|&next| (next, false)));
-        }
-    }
-    let mut predecessors = vec![Vec::new(); successors.len()];
-    for (node, nexts) in successors.iter().enumerate() {
-        nexts.iter().for_each(|&next| predecessors[next].push(node));
-    }
-    let mut component = vec![usize::MAX; successors.len()];
-    let mut pending: Vec<(usize, usize)> = finished.into_iter().map(|root| (root, root)).collect();
-    while let Some((node, root)) = pending.pop() {
-        if component[node] == usize::MAX {
-            component[node] = root;
-            pending.extend(predecessors[node].iter().map(|&before| (before, root)));
-        }
-    }
-    component
+    let mut numbers = vec![0; successors.len()];
+    let number = |members: &[usize], _| {
+        members.iter().for_each(|&node| numbers[node] = members[0]);
+        true
+    };
+    graph::components(&Edges(successors), 0..successors.len(), |_| true, number);
+    numbers
 }

@@ -64,7 +64,7 @@ impl<'a> Checker<'a, '_> {
         if handlers.bodies().next().is_none() {
             return;
         }
-        self.check_catches(&handlers.catches, owner.is_some_and(|scope| scope.exit_on_standard_fault));
+        self.check_catches(&handlers.catches);
         let targets = Rc::new(owner.map(targets).unwrap_or_default());
         let around = |is_catch| Around { is_catch, owner, targets: Rc::clone(&targets) };
         for catch in &handlers.catches {
@@ -107,7 +107,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn check_catches(&mut self, catches: &'a [Catch], exits: bool) {
+    fn check_catches(&mut self, catches: &'a [Catch]) {
         let key = |catch: &'a Catch| {
             let data = catch.variable_type.as_ref().map(|it| (std::mem::discriminant(it), &it.name().value));
             let outer_variable = catch.variable.as_deref().filter(|_| data.is_none());
@@ -120,7 +120,7 @@ impl<'a> Checker<'a, '_> {
                 .help("merge the two");
         }
         for fault in catches.iter().flat_map(|catch| &catch.fault) {
-            if exits && fault.is_bpel() && STANDARD_FAULTS.contains(&fault.local.as_str()) {
+            if self.exits && fault.is_bpel() && STANDARD_FAULTS.contains(&fault.local.as_str()) {
                 self.findings
                     .warning(
                         "SA00003",

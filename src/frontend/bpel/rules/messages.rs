@@ -5,7 +5,7 @@ use super::exchanges::Use;
 use crate::frontend::bpel::names::{Name, Reference, Version};
 use crate::frontend::bpel::syntax::*;
 use crate::frontend::bpel::wsdl::{Message, Operation, Side};
-use crate::source::Span;
+use crate::source::{Span, closest};
 
 /// One message of an activity, with the rules that its data falls under.
 struct Transfer<'a> {
@@ -58,8 +58,8 @@ impl<'a> Checker<'a, '_> {
         message.correlations.iter().for_each(|it| self.correlation(it, &[(input, &variable_type)], None));
     }
 
-    /// The frame of the `associated` scope is on top.
-    pub(super) fn event_message(&mut self, event: &'a OnEvent, associated: Option<&Scope>) {
+    /// Gives the message that the event receives. The frame of the `associated` scope is on top.
+    pub(super) fn event_message(&mut self, event: &'a OnEvent, associated: Option<&Scope>) -> Option<&'a Message> {
         let message = &event.message;
         let input = self.operation(message, Side::Mine, &["SA00010", "SA00084"]).and_then(|it| it.input.as_ref());
         let transfer = Transfer { type_rule: "SA00087", ..Transfer::received(message, input) };
@@ -69,12 +69,10 @@ impl<'a> Checker<'a, '_> {
             let is_inner =
                 associated.is_some_and(|it| it.correlation_sets.iter().any(|set| set.name == correlation.set));
             let is_unknown = self.find(|frame| &frame.correlation_sets, &correlation.set).is_none();
-            self.correlation(
-                correlation,
-                &[(input, &event.variable_type)],
-                (is_inner || is_unknown).then_some("SA00088"),
-            );
+            let rule = (is_inner || is_unknown).then_some("SA00088");
+            self.correlation(correlation, &[(input, &event.variable_type)], rule);
         }
+        self.definitions.messages.get(&input?.value)
     }
 
     pub(super) fn reply(&mut self, message: &'a MessageUse, fault: Option<&Reference>) {
@@ -196,10 +194,11 @@ impl<'a> Checker<'a, '_> {
         let mut found = port_type.operations.iter().filter(|operation| operation.name == *name);
         let (rule, problem, place) = match (found.next(), found.next()) {
             (None, _) => {
-                let known = port_type.operations.iter().map(|operation| operation.name.as_str());
-                self.findings
-                    .unknown("SA00010", "operation", name, known)
-                    .related(port_type.name.span, "in this port type");
+                // Unless the name is a slip, the WSDL is out of date, and the process is modelled as without it.
+                let known: Vec<&str> = port_type.operations.iter().map(|operation| operation.name.as_str()).collect();
+                let is_slip = closest(name, &known).is_some();
+                let finding = self.findings.unknown("SA00010", "operation", name, known);
+                finding.related(port_type.name.span, "in this port type").tolerated_if(!is_slip);
                 return None;
             }
             (Some(_), Some(again)) => ("SA00002", "names two operations", again),

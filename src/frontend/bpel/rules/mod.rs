@@ -32,6 +32,7 @@ pub fn check(member: &Member, findings: &mut Findings) {
         frames: Vec::new(),
         handlers: Vec::new(),
         isolated: None,
+        exits: false,
         event_variables: scopes::event_variables(process),
         exchanges: Vec::new(),
     };
@@ -63,6 +64,8 @@ struct Checker<'a, 'f> {
     handlers: Vec<handlers::Around<'a>>,
     /// The isolated scope around it.
     isolated: Option<Span>,
+    /// Whether a standard fault makes the process exit here.
+    exits: bool,
     event_variables: FxHashMap<&'a str, Span>,
     exchanges: Vec<exchanges::Use<'a>>,
 }

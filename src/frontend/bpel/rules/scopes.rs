@@ -51,6 +51,7 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn scope(&mut self, scope: &'a Scope) {
         self.frames.push(Frame::of(scope));
+        let exits_around = std::mem::replace(&mut self.exits, scope.exit_on_standard_fault);
         self.check_unique(scope.partner_links.iter().map(|it| &it.name), "SA00018", "partner links");
         self.check_unique(scope.variables.iter().map(|it| &it.name), "SA00023", "variables");
         self.check_unique(scope.correlation_sets.iter().map(|it| &it.name), "SA00044", "correlation sets");
@@ -69,6 +70,7 @@ impl<'a> Checker<'a, '_> {
             self.activity(&alarm.body);
         }
         self.activity(&scope.body);
+        self.exits = exits_around;
         self.frames.pop();
     }
 
@@ -143,11 +145,12 @@ impl<'a> Checker<'a, '_> {
         }
         let associated = event.body.scope();
         self.frames.push(associated.map(Frame::of).unwrap_or_default());
-        self.event_message(event, associated);
+        let message = self.event_message(event, associated);
         self.frames.pop();
-        let is_whole = event.message.variable.is_some();
-        let variables = received(event).map(|name| (name, event.variable_type.clone().filter(|_| is_whole)));
-        self.with_implicit(&event.body, variables.collect(), "SA00086", "<onEvent>");
+        let part_type = |copy: &PartCopy| message?.part(&copy.part)?.part_type.clone();
+        let parts = event.message.parts.iter().map(|copy| (&copy.variable, part_type(copy)));
+        let whole = event.message.variable.iter().map(|name| (name, event.variable_type.clone()));
+        self.with_implicit(&event.body, whole.chain(parts).collect(), "SA00086", "<onEvent>");
     }
 
     pub(super) fn for_each(&mut self, each: &'a ForEach) {

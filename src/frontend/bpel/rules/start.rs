@@ -1,6 +1,6 @@
 //! The activities that create an instance.
 
-use super::graph::{Graph, Seat, start};
+use super::graph::{Graph, Place, Seat, start};
 use crate::frontend::bpel::findings::Findings;
 use crate::frontend::bpel::names::Version;
 use crate::frontend::bpel::syntax::{Activity, ActivityKind, FromSpec, Initiate, MessageUse, Process};
@@ -35,6 +35,10 @@ pub fn check(process: &Process, graph: &Graph, findings: &mut Findings) {
     check_initial_values(process, graph, &starts, findings);
 }
 
+fn holds_start(graph: &Graph, starts: &[usize], place: usize) -> bool {
+    starts.get(starts.partition_point(|&it| it < place)).is_some_and(|&it| graph.contains(place, it))
+}
+
 /// No work may come before or beside a start activity.
 fn check_first(graph: &Graph, starts: &[usize], findings: &mut Findings) {
     let activity = |place: usize| graph.places[place].activity;
@@ -55,17 +59,20 @@ fn check_first(graph: &Graph, starts: &[usize], findings: &mut Findings) {
         finding.help("move it to the front, or set `createInstance=\"no\"`");
         is_sound = false;
     }
-    let after_start = graph.waiting_for(starts.iter().copied());
+    // The handlers of a scope around a start activity run only in an instance.
+    let is_late_handler = |place: &usize| {
+        let Place { seat, parent, .. } = graph.places[*place];
+        seat != Seat::Plain && parent.is_none_or(|parent| holds_start(graph, starts, parent))
+    };
+    let late_handlers = (0..graph.places.len()).filter(is_late_handler);
+    let after_start = graph.waiting_for(starts.iter().copied().chain(late_handlers));
     let is_early = |&place: &usize| {
         after_start[start(place)].is_none() && starts.binary_search(&place).is_err() && is_plain(place)
     };
     if let Some(early) = (0..graph.places.len()).filter(is_work).find(is_early).filter(|_| is_sound) {
+        let message = format!("{} does not wait for the instance to be created", activity(early).describe());
         findings
-            .warning(
-                "SA00056",
-                activity(early).span,
-                format!("{} does not wait for the instance to be created", activity(early).describe()),
-            )
+            .warning("SA00056", activity(early).span, message)
             .related(activity(starts[0]).span, "this creates it")
             .help("put it after the start activity, with a sequence or a link");
     }
@@ -93,10 +100,7 @@ fn check_correlated(process: &Process, starts: Vec<&Activity>, findings: &mut Fi
 
 /// An engine may initialise the scopes around a start activity at any time, and more than once.
 fn check_initial_values(process: &Process, graph: &Graph, starts: &[usize], findings: &mut Findings) {
-    let holds_start = |place: usize| {
-        starts.get(starts.partition_point(|&it| it < place)).is_some_and(|&it| graph.contains(place, it))
-    };
-    let around = graph.places.iter().enumerate().filter(|(place, _)| holds_start(*place));
+    let around = graph.places.iter().enumerate().filter(|(place, _)| holds_start(graph, starts, *place));
     let scopes = around.filter_map(|(_, place)| place.activity.scope()).chain([&process.scope]);
     for variable in scopes.flat_map(|scope| &scope.variables) {
         let Some(FromSpec::Expression(value)) = variable.initial.as_deref() else { continue };

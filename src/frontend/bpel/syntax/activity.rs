@@ -4,7 +4,7 @@ use super::{AssignStep, Expression, Extension, Handlers, OnAlarm, Scope, Timer};
 use crate::frontend::bpel::names::{Name, Reference};
 use crate::source::Span;
 
-/// Unique in a project, and rising in document order. Displayed, it identifies the activity in a drawing.
+/// Unique in a project. Displayed, it identifies the activity in a drawing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ActivityId(pub u32);
 

@@ -47,8 +47,8 @@ pub struct Extension {
     /// As written, with its prefix; `@` comes before an attribute.
     pub written: String,
     pub name: Reference,
-    /// Values of its attributes and of those below it that have `variable` in their name, so variables that it may
-    /// write. They need not be declared.
+    /// For an activity or a step of an `assign`, the words in it that may name variables which it writes. Most of
+    /// them need not be declared.
     pub variables: Vec<String>,
 }
 
