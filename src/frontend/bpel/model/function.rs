@@ -1,0 +1,206 @@
+//! XPath's operators and functions over values that may be known only in part, and the model's own tests.
+
+use itertools::Itertools;
+
+use super::value::Value;
+use crate::ir::Op;
+
+/// The longest text that is computed and still tracked.
+const TEXT_BYTES: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Function {
+    Not,
+    And,
+    Or,
+    /// Unknown counts as false.
+    Surely,
+    /// Its condition is never unknown.
+    IfElse,
+    /// The very same value, whatever it stands for.
+    Same,
+    /// Whether every part of a message has a value, and whether any has. Gone once all parts are known.
+    AllParts,
+    AnyPart,
+    /// Numbers are compared, added and so on.
+    Numeric(Op),
+    TextEqual,
+    TextDiffers,
+    Number,
+    String,
+    /// A Boolean as 0 or 1.
+    Bit,
+    /// The text of an `xsd:boolean`.
+    Flag,
+    NonZero,
+    NonEmpty,
+    Exists,
+    /// Zero if the first argument is absent, and otherwise the second.
+    Count,
+    Floor,
+    Ceiling,
+    Round,
+    Concat,
+    StartsWith,
+    Contains,
+    Length,
+    Substring,
+    Before,
+    After,
+    Normalize,
+    Translate,
+    IsDuration,
+    IsDeadline,
+    IsUnsigned,
+}
+
+impl Function {
+    /// Whether its arguments are conditions, which are evaluated one by one and only as far as needed.
+    pub fn is_logical(self) -> bool {
+        matches!(self, Self::Not | Self::And | Self::Or | Self::Surely | Self::IfElse)
+    }
+
+    pub fn apply(self, arguments: &[Value]) -> Value {
+        self.known(arguments).unwrap_or(Value::Unknown)
+    }
+
+    fn known(self, arguments: &[Value]) -> Option<Value> {
+        let first = arguments.first()?;
+        let truth = |value: &Value| if let Value::Bool(truth) = value { Some(*truth) } else { None };
+        Some(match (self, first) {
+            (Self::Not, _) => Value::Bool(!truth(first)?),
+            (Self::And | Self::Or, _) => {
+                let decisive = self == Self::Or;
+                let decided = arguments.contains(&Value::Bool(decisive));
+                (decided || arguments.iter().all(|value| truth(value).is_some()))
+                    .then_some(Value::Bool(decided == decisive))?
+            }
+            (Self::Surely, _) => Value::Bool(*first == Value::TRUE),
+            (Self::IfElse, _) => arguments.get(if truth(first)? { 1 } else { 2 })?.clone(),
+            (Self::Same, _) => Value::Bool(first == arguments.get(1)?),
+            (Self::Numeric(op), _) if op.is_comparison() => Value::Bool(compare(op, first, arguments.get(1)?)?),
+            (Self::Numeric(op), _) => Value::number(compute(op, first.as_number()?, arguments.get(1)?.as_number()?)),
+            (Self::TextEqual | Self::TextDiffers, _) if arguments.contains(&Value::Absent) => Value::FALSE,
+            (Self::TextEqual, _) => Value::Bool(same_text(first, arguments.get(1)?)?),
+            (Self::TextDiffers, _) => Value::Bool(!same_text(first, arguments.get(1)?)?),
+            (Self::Number | Self::String, Value::Among(_)) | (Self::String, Value::Other(_)) => first.clone(),
+            (Self::Number, _) => Value::number(first.as_number()?),
+            (Self::String, _) => Value::text(&first.as_text()?),
+            (Self::Bit, _) => Value::count(truth(first)?.into()),
+            (Self::Flag, _) => Value::Bool(matches!(first.as_text()?.trim(), "true" | "1")),
+            (Self::NonZero, _) => {
+                Value::Bool(compare(Op::Lt, first, &Value::count(0))? || compare(Op::Gt, first, &Value::count(0))?)
+            }
+            (Self::NonEmpty, _) => Value::Bool(*first != Value::Absent && !same_text(first, &Value::text(""))?),
+            (Self::Exists | Self::Count, Value::Unknown | Value::Unset) => return None,
+            (Self::Exists, _) => Value::Bool(*first != Value::Absent),
+            (Self::Count, Value::Absent) => Value::count(0),
+            (Self::Count, _) => arguments.get(1)?.clone(),
+            (Self::Floor, _) => Value::number(first.as_number()?.floor()),
+            (Self::Ceiling, _) => Value::number(first.as_number()?.ceil()),
+            (Self::Round, _) => Value::number(round(first.as_number()?)),
+            (Self::IsDuration, _) => Value::Bool(seconds(&first.as_text()?).is_some()),
+            (Self::IsDeadline, _) => Value::Bool(is_deadline(&first.as_text()?)),
+            (Self::IsUnsigned, _) => {
+                let number = first.as_number()?;
+                Value::Bool(number.fract() == 0.0 && (0.0..=f64::from(u32::MAX)).contains(&number))
+            }
+            _ => self.on_texts(arguments)?,
+        })
+    }
+
+    fn on_texts(self, arguments: &[Value]) -> Option<Value> {
+        let texts: Vec<String> = arguments.iter().map(Value::as_text).collect::<Option<_>>()?;
+        let text = match (self, &texts[..]) {
+            (Self::StartsWith, [text, start]) => return Some(Value::Bool(text.starts_with(start))),
+            (Self::Contains, [text, part]) => return Some(Value::Bool(text.contains(part))),
+            (Self::Length, [text]) => return Some(Value::count(text.chars().count())),
+            (Self::Concat, _) => texts.concat(),
+            (Self::Before, [text, mark]) => text.split_once(mark).unwrap_or_default().0.to_owned(),
+            (Self::After, [text, mark]) => text.split_once(mark).unwrap_or_default().1.to_owned(),
+            (Self::Normalize, [text]) => text.split_ascii_whitespace().join(" "),
+            (Self::Translate, [text, from, to]) => {
+                let replace = |c| from.chars().position(|known| known == c).map_or(Some(c), |at| to.chars().nth(at));
+                text.chars().filter_map(replace).collect()
+            }
+            (Self::Substring, [text, _] | [text, _, _]) => {
+                let start = round(arguments[1].as_number()?);
+                let end = arguments.get(2).map_or(Some(f64::INFINITY), |n| Some(start + round(n.as_number()?)))?;
+                text.chars().zip(1u32..).filter(|&(_, at)| (start..end).contains(&at.into())).map(|(c, _)| c).collect()
+            }
+            _ => return None,
+        };
+        (text.len() <= TEXT_BYTES).then(|| Value::text(&text))
+    }
+}
+
+fn round(number: f64) -> f64 {
+    (number + 0.5).floor()
+}
+
+fn compute(op: Op, left: f64, right: f64) -> f64 {
+    match op {
+        Op::Add => left + right,
+        Op::Sub => left - right,
+        Op::Mul => left * right,
+        Op::Div => left / right,
+        _ => left % right,
+    }
+}
+
+/// Nothing if the answer differs between the numbers that the values stand for.
+fn compare(op: Op, left: &Value, right: &Value) -> Option<bool> {
+    if *left == Value::Absent || *right == Value::Absent {
+        return Some(false);
+    }
+    let ((left_low, left_high), (right_low, right_high)) = (left.edges()?, right.edges()?);
+    if left_low.0.0.is_nan() || right_low.0.0.is_nan() {
+        return Some(op == Op::Ne);
+    }
+    let decide = |always: bool, never: bool| (always || never).then_some(always);
+    match op {
+        Op::Lt => decide(left_high < right_low, left_low >= right_high),
+        Op::Gt => compare(Op::Lt, right, left),
+        Op::Eq => {
+            decide(left_low == right_high && left_high == right_low, left_high < right_low || right_high < left_low)
+        }
+        _ => compare(op.negated()?, left, right).map(|holds| !holds),
+    }
+}
+
+fn same_text(left: &Value, right: &Value) -> Option<bool> {
+    match (left, right) {
+        (Value::Other(excluded), known) | (known, Value::Other(excluded)) => excluded.contains(known).then_some(false),
+        (Value::Among(_), _) | (_, Value::Among(_)) => compare(Op::Eq, left, right),
+        _ => Some(left.as_text()? == right.as_text()?),
+    }
+}
+
+/// The shortest and longest time that an `xsd:duration` may last; months and years vary.
+pub fn seconds(duration: &str) -> Option<(f64, f64)> {
+    const DAY: f64 = 86_400.0;
+    const DATE: [(char, f64, f64); 3] = [('Y', 365.0 * DAY, 366.0 * DAY), ('M', 28.0 * DAY, 31.0 * DAY), ('D', DAY, DAY)];
+    const TIME: [(char, f64, f64); 3] = [('H', 3600.0, 3600.0), ('M', 60.0, 60.0), ('S', 1.0, 1.0)];
+    let duration = duration.trim().to_ascii_uppercase();
+    let fields = duration.strip_prefix('-').unwrap_or(&duration).strip_prefix('P').filter(|rest| rest.len() > 1)?;
+    let (date, time) = fields.split_once('T').unwrap_or((fields, ""));
+    let (mut shortest, mut longest) = (0.0, 0.0);
+    for (mut rest, units) in [(date, DATE), (time, TIME)] {
+        for (letter, short, long) in units {
+            if let Some((amount, after)) = rest.split_once(letter) {
+                let amount = Some(super::value::parse_number(amount)).filter(|amount| *amount >= 0.0)?;
+                (shortest, longest, rest) = (shortest + amount * short, longest + amount * long, after);
+            }
+        }
+        if !rest.is_empty() {
+            return None;
+        }
+    }
+    Some(if duration.starts_with('-') { (0.0, 0.0) } else { (shortest, longest) })
+}
+
+/// Whether a text begins as an `xsd:date` or `xsd:dateTime` does.
+fn is_deadline(text: &str) -> bool {
+    let fields = text.trim().splitn(3, '-').collect_vec();
+    fields.len() == 3 && fields.iter().all(|field| field.starts_with(|c: char| c.is_ascii_digit()))
+}

@@ -1,0 +1,179 @@
+//! What a cell can hold. XML is text, so each text has one form here: `5` is a number and `true` a Boolean.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Value {
+    /// Nothing was written. In a data cell it is never read, because a flag of its part is tested first.
+    Unset,
+    Bool(bool),
+    Number(Number),
+    /// Any number of an interval.
+    Among(Arc<Interval>),
+    Text(Arc<str>),
+    /// Any text but these.
+    Other(Arc<[Value]>),
+    /// The element or attribute is not there.
+    Absent,
+    Unknown,
+}
+
+/// A double with a total order, one zero and one NaN.
+#[derive(Clone, Copy, Debug)]
+pub struct Number(pub f64);
+
+/// A number, or with -1 or 1 the place just below or above it.
+pub type Edge = (Number, i8);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Interval {
+    pub low: Edge,
+    pub high: Edge,
+    /// The member that stands for all of them.
+    pub shown: Number,
+}
+
+impl Number {
+    pub fn new(value: f64) -> Self {
+        Self(if value.is_nan() { f64::NAN } else { value + 0.0 })
+    }
+}
+
+impl Ord for Number {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.total_cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Number {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Number {
+    fn eq(&self, other: &Self) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Number {}
+
+impl fmt::Display for Number {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            f64::INFINITY => out.write_str("Infinity"),
+            f64::NEG_INFINITY => out.write_str("-Infinity"),
+            value => value.fmt(out),
+        }
+    }
+}
+
+/// XPath's `number()` of a text: no exponent, no plus sign.
+pub fn parse_number(text: &str) -> f64 {
+    let text = text.trim();
+    let plain = text.strip_prefix('-').unwrap_or(text).chars().all(|c| c.is_ascii_digit() || c == '.');
+    text.parse().ok().filter(|_| plain).unwrap_or(f64::NAN)
+}
+
+impl Value {
+    pub const TRUE: Self = Self::Bool(true);
+    pub const FALSE: Self = Self::Bool(false);
+
+    pub fn number(value: f64) -> Self {
+        Self::Number(Number::new(value))
+    }
+
+    pub fn count(value: usize) -> Self {
+        Self::number(value as f64)
+    }
+
+    pub fn text(text: &str) -> Self {
+        match text {
+            "true" => Self::TRUE,
+            "false" => Self::FALSE,
+            _ if Number::new(parse_number(text)).to_string() == text => Self::number(parse_number(text)),
+            _ => Self::Text(text.into()),
+        }
+    }
+
+    /// XPath's `string()`, if the value is known exactly.
+    pub fn as_text(&self) -> Option<String> {
+        match self {
+            Self::Bool(value) => Some(value.to_string()),
+            Self::Number(number) => Some(number.to_string()),
+            Self::Text(text) => Some(text.to_string()),
+            Self::Absent => Some(String::new()),
+            Self::Unset | Self::Among(_) | Self::Other(_) | Self::Unknown => None,
+        }
+    }
+
+    /// XPath's `number()`, if the value is known exactly.
+    pub fn as_number(&self) -> Option<f64> {
+        match self {
+            Self::Number(number) => Some(number.0),
+            _ => self.as_text().map(|text| parse_number(&text)),
+        }
+    }
+
+    /// A whole number that every checker can hold.
+    pub fn as_integer(&self) -> Option<i64> {
+        match *self {
+            Self::Number(Number(value)) if value.fract() == 0.0 && value.abs() < f64::from(i32::MAX) => {
+                Some(value as i64)
+            }
+            _ => None,
+        }
+    }
+
+    /// The lowest and highest number that it may be.
+    pub fn edges(&self) -> Option<(Edge, Edge)> {
+        match self {
+            Self::Among(interval) => Some((interval.low, interval.high)),
+            _ => self.as_number().map(|number| ((Number::new(number), 0), (Number::new(number), 0))),
+        }
+    }
+
+    /// An interval as the number that stands for it.
+    pub fn representative(&self) -> Self {
+        match self {
+            Self::Among(interval) => Self::Number(interval.shown),
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether there is something to show to a user.
+    pub fn is_known(&self) -> bool {
+        match self {
+            Self::Unset | Self::Unknown => false,
+            Self::Other(excluded) => !excluded.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// A name for it in a generated model.
+    pub fn symbol(&self) -> String {
+        match self.representative() {
+            Self::Unset => "unset".into(),
+            Self::Other(_) => "other".into(),
+            Self::Absent => "absent".into(),
+            Self::Unknown => "unknown".into(),
+            known => known.as_text().unwrap_or_default().chars().take(60).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Text(text) => write!(out, "{text:?}"),
+            Self::Other(excluded) if excluded.is_empty() => out.write_str("anything"),
+            Self::Other(excluded) => {
+                write!(out, "anything but {}", itertools::Itertools::join(&mut excluded.iter(), " or "))
+            }
+            _ => out.write_str(&self.symbol()),
+        }
+    }
+}
