@@ -8,4 +8,4 @@ mod wsdl;
 mod xpath;
 
 pub const FORMALISM: Formalism =
-    Formalism { name: "bpel", title: "bpel", recognises: |_| false, options: &[], read: |_| None };
+    Formalism { name: "bpel", title: "bpel", recognises: |_| false, options: &[], read: |_| None, init: |_| None };
