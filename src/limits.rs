@@ -34,5 +34,8 @@ pub const DOMAIN_VALUES: i64 = 1_000;
 pub const TABLE_ROWS: usize = 1_000;
 /// Statements and database operations in one Java transaction, with its loops and calls written out.
 pub const JAVA_STEPS: usize = 100_000;
+/// Steps of a BPEL composition, with its parallel and repeated scopes written out.
+pub const BPEL_STEPS: usize = 200_000;
+
 /// The stack on which models are processed, enough for the deepest input that the limits admit.
 pub const STACK_BYTES: usize = 256 << 20;

@@ -66,7 +66,8 @@ fn decide(panel: &mut Panel, properties: &[&Property], advisory: &[&Property]) -
     for (at, probe) in partial.into_iter().zip(rulings.split_off(properties.len())) {
         match probe.verdict {
             Ok(true) => {
-                let why = "the property divides by zero or indexes out of range in a reachable state; guard that part";
+                let why = "in a reachable state the property divides by zero, indexes out of range or reads a value \
+                           that is not tracked; guard that part";
                 rulings[at] = Ruling { verdict: Err(Undecided::Unsupported(why.into())), ..probe };
             }
             Err(Undecided::Failed(_)) => rulings[at] = probe,

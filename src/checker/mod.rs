@@ -21,7 +21,7 @@ use crate::ir::{Goal, System};
 use crate::source::{Fallible, FileId, Sources};
 
 /// In the order in which `auto` considers them.
-pub const CHECKERS: &[&dyn Checker] = &[&spin::Spin, &nusmv::NuSmv];
+pub const CHECKERS: &[&dyn Checker] = &[&spin::Spin, &nusmv::NuSmv, &maria::Maria];
 
 /// What `--set` can tell a back-end, whatever the model. Each is a positive number and has no default.
 pub const PARAMETERS: &[&str] = &[nusmv::COUNTERS];

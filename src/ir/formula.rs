@@ -21,7 +21,7 @@ pub struct Property {
     pub tolerates_assumptions: bool,
     /// If this holds too, the property holds only because its premise is never true.
     pub vacuous_if: Option<Goal>,
-    /// True where the property divides by zero or indexes out of range. Filled in by `finish`.
+    /// True where the property has no value. `finish` adds where it divides by zero or indexes out of range.
     pub undefined: Expr,
 }
 

@@ -10,6 +10,8 @@ use crate::source::Span;
 pub struct Story {
     /// Who has a lifeline. With none, the steps are shown as a numbered list and not as a sequence chart.
     pub participants: Vec<String>,
+    /// The participants that are no part of the model. What is sent to them arrives at once.
+    pub outsiders: Vec<usize>,
     /// Every message that is sent or received in the story. Its index is its identity.
     pub messages: Vec<Message>,
     /// Lines about the start.

@@ -14,7 +14,7 @@ use crate::source::Sources;
 
 /// `explanation` is an engine's, and numbers the steps of the run.
 pub fn trace(model: &Model, property: &Property, kind: TraceKind, run: Run, explanation: &[String]) -> Trace {
-    let Story { participants, messages, opening, scenes, ending } =
+    let Story { participants, outsiders, messages, opening, scenes, ending } =
         model.notation.lift(&model.system, &model.sources, &run, property);
     let shown_before = |run_step: usize| scenes.partition_point(|scene| scene.step < run_step);
     let loop_start = match run.end {
@@ -36,6 +36,7 @@ pub fn trace(model: &Model, property: &Property, kind: TraceKind, run: Run, expl
         scene.sends.iter().for_each(|&message| messages[message].sent = Some(at));
         scene.receives.iter().for_each(|&message| messages[message].taken = Some(at));
     }
+    messages.iter_mut().filter(|message| outsiders.contains(&message.to)).for_each(|it| it.taken = it.sent);
     let steps = scenes.into_iter().map(|scene| step(scene, &model.sources)).collect();
     Trace { kind, participants, messages, opening, steps, loop_start, ending, conclusion, run: Arc::new(run) }
 }

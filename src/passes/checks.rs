@@ -57,7 +57,7 @@ fn make_properties_total(system: &mut System) {
     }
     let mut properties = std::mem::take(&mut system.properties);
     for property in &mut properties {
-        let mut undefined = Vec::new();
+        let mut undefined = vec![property.undefined.clone()];
         for condition in property.goal.conditions() {
             undefined.push(!defined(system, condition));
             condition.visit(&mut |part| {

@@ -43,6 +43,11 @@ pub trait Scope {
         None
     }
 
+    /// Any comparison that is not one of two values. `!=` is asked as `==`.
+    fn comparison(&mut self, op: Op, [left, right]: [&Term; 2], bound: &Bindings) -> Option<Fallible<Expr>> {
+        if op == Op::Eq { self.equality(left, right, bound) } else { None }
+    }
+
     /// What `variable` runs over in `body`: the named domain, or an implied one.
     fn members(&mut self, variable: &Name, _domain: Option<&Name>, _body: &Term) -> Fallible<Vec<Member>> {
         let help = format!("write `{} in LOW..HIGH`", variable.text);
@@ -213,6 +218,12 @@ pub fn value(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> Fallible<V
             let equal = equality(scope, operands, bound)?;
             Value::boolean(if *op == Op::Eq { equal } else { !equal })
         }
+        TermKind::Infix(Infix::Value(op), operands)
+            if op.is_comparison()
+                && let Some(special) = scope.comparison(*op, operands.each_ref(), bound) =>
+        {
+            Value::boolean(special?)
+        }
         TermKind::Infix(Infix::Value(op), operands) => {
             let (left, right) =
                 (typed(scope, &operands[0], Sort::Int, bound)?, typed(scope, &operands[1], Sort::Int, bound)?);
@@ -237,7 +248,7 @@ pub fn value(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> Fallible<V
 }
 
 fn equality(scope: &mut dyn Scope, [left, right]: &[Term; 2], bound: &Bindings) -> Fallible<Expr> {
-    if let Some(special) = scope.equality(left, right, bound) {
+    if let Some(special) = scope.comparison(Op::Eq, [left, right], bound) {
         return special;
     }
     let (first, second) = (value(scope, left, bound)?, value(scope, right, bound)?);

@@ -50,6 +50,9 @@ pub fn receipt_text(trace: &Trace, message: &Message) -> String {
 
 pub fn sending_text(trace: &Trace, message: &Message) -> String {
     let fate = match (message.taken, message.sent.zip(trace.loop_start)) {
+        _ if message.taken == message.sent => {
+            return format!("sends {} to {}", message.label, trace.participants[message.to]);
+        }
         (Some(step), _) => format!("taken in step {}", step + 1),
         (None, Some((sent, start))) if sent >= start => "still waiting when the cycle starts again".into(),
         (None, _) => "not taken".into(),

@@ -9,9 +9,9 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::steps::elements;
 use super::vocabulary::Vocabulary;
 use crate::ir::{ActionId, BOOL, Expr, Op, State, System, TableId, TypeId, VarId};
+use crate::passes::fold::elements;
 
 /// The IR counts enumerations as integers, but SMV does not.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,10 +3,13 @@
 //! A term that is used again becomes a definition, so the result never grows exponentially. Terms keep the
 //! laziness of the code that they come from: each has a value wherever the conditions to its left lead to it.
 
+mod cells;
 mod memory;
 mod terms;
 #[cfg(test)]
 mod tests;
+
+pub use cells::{elements, next_values};
 
 use std::collections::BTreeMap;
 

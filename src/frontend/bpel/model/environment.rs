@@ -26,7 +26,6 @@ pub enum Payload {
 pub struct Scripted {
     pub operation: String,
     pub payload: Payload,
-    pub span: Span,
 }
 
 #[derive(Clone)]
@@ -188,7 +187,7 @@ impl<'a> Environment<'a> {
         if invoked {
             self.partners.insert(operation.to_owned(), Behaviour::parse(value, span)?);
         } else {
-            self.script.push(Scripted { operation: operation.to_owned(), payload: Payload::parse(value, span)?, span });
+            self.script.push(Scripted { operation: operation.to_owned(), payload: Payload::parse(value, span)? });
         }
         if known.contains(&operation) {
             return Ok(());
@@ -223,16 +222,25 @@ impl<'a> Environment<'a> {
         !self.script.is_empty() && self.sites_on(end).any(is_clients)
     }
 
-    /// The invokes of other processes that reach an operation.
-    pub fn callers(&self, provider: End<'a>, operation: &'a str) -> impl Iterator<Item = &Site<'a>> {
+    /// Every operation that a process names, with the places where it does.
+    pub fn operations(&self) -> impl Iterator<Item = (End<'a>, &'a str, &[Site<'a>])> {
+        self.sites.iter().map(|(&(end, operation), sites)| (end, operation, &sites[..]))
+    }
+
+    /// The invokes of other processes that reach an operation, each with its process.
+    pub fn callers(&self, provider: End<'a>, operation: &'a str) -> impl Iterator<Item = (usize, &Site<'a>)> {
         let callers = self.wires.iter().filter(move |(_, target)| **target == provider);
-        callers.flat_map(move |(caller, _)| self.sites(*caller, operation)).filter(|site| site.role == Use::Invoke)
+        let sites =
+            callers.flat_map(move |(caller, _)| self.sites(*caller, operation).iter().map(|site| (caller.0, site)));
+        sites.filter(|(_, site)| site.role == Use::Invoke)
     }
 
     fn wire(&mut self, project: &'a Project, reader: &mut Reader) {
-        let links = project.members.iter().enumerate().flat_map(|(index, member)| {
-            partner_links(member).map(move |link| ((index, link.name.as_str()), link))
-        });
+        let links = project
+            .members
+            .iter()
+            .enumerate()
+            .flat_map(|(index, member)| partner_links(member).map(move |link| ((index, link.name.as_str()), link)));
         let links = links.collect_vec();
         for &(caller, link) in links.iter().filter(|(_, link)| link.partner_role.is_some()) {
             let mut deployed = project.wires.iter();
@@ -246,9 +254,10 @@ impl<'a> Environment<'a> {
                 let same_role = link.link_type.is_some()
                     && (&link.link_type, &link.partner_role) == (&other.link_type, &other.my_role);
                 let offered = self.port_types(project, end, other, Side::Mine);
-                let serves = self.sites_on(caller).filter(|site| site.role == Use::Invoke).any(|site| {
-                    self.sites(end, &site.message.operation).iter().any(Site::receives)
-                });
+                let serves = self
+                    .sites_on(caller)
+                    .filter(|site| site.role == Use::Invoke)
+                    .any(|site| self.sites(end, &site.message.operation).iter().any(Site::receives));
                 let same_port = other.my_role.is_some() && wanted.iter().any(|name| offered.contains(name));
                 (same_role || same_port).then_some(((serves, same_role), end, other))
             });
@@ -269,7 +278,11 @@ impl<'a> Environment<'a> {
     fn port_types(&self, project: &'a Project, end: End<'a>, link: &PartnerLink, side: Side) -> Vec<&'a QName> {
         let declared = project.members[end.0].definitions.role(link, side).iter();
         let sites = self.sites_on(end).filter(|site| (site.role == Use::Invoke) == (side == Side::Partner));
-        declared.chain(sites.filter_map(|site| site.message.port_type.as_ref())).map(|name| &name.value).unique().collect()
+        declared
+            .chain(sites.filter_map(|site| site.message.port_type.as_ref()))
+            .map(|name| &name.value)
+            .unique()
+            .collect()
     }
 }
 
@@ -279,13 +292,8 @@ impl Site<'_> {
     }
 }
 
-fn partner_links(member: &Member) -> impl Iterator<Item = &PartnerLink> {
-    let top = &member.process.scope;
-    let inner = top.activities().filter_map(|activity| match &activity.kind {
-        ActivityKind::Scope(scope) => Some(&**scope),
-        _ => None,
-    });
-    [top].into_iter().chain(inner).flat_map(|scope| &scope.partner_links)
+pub fn partner_links(member: &Member) -> impl Iterator<Item = &PartnerLink> {
+    member.process.scopes().flat_map(|scope| &scope.partner_links)
 }
 
 fn sites_in_scope<'a>(scope: &'a Scope, repeats: bool, found: &mut Vec<Site<'a>>) {

@@ -19,9 +19,6 @@ pub enum Function {
     IfElse,
     /// The very same value, whatever it stands for.
     Same,
-    /// Whether every part of a message has a value, and whether any has. Gone once all parts are known.
-    AllParts,
-    AnyPart,
     /// Numbers are compared, added and so on.
     Numeric(Op),
     TextEqual,
@@ -55,11 +52,6 @@ pub enum Function {
 }
 
 impl Function {
-    /// Whether its arguments are conditions, which are evaluated one by one and only as far as needed.
-    pub fn is_logical(self) -> bool {
-        matches!(self, Self::Not | Self::And | Self::Or | Self::Surely | Self::IfElse)
-    }
-
     pub fn apply(self, arguments: &[Value]) -> Value {
         self.known(arguments).unwrap_or(Value::Unknown)
     }
@@ -179,7 +171,8 @@ fn same_text(left: &Value, right: &Value) -> Option<bool> {
 /// The shortest and longest time that an `xsd:duration` may last; months and years vary.
 pub fn seconds(duration: &str) -> Option<(f64, f64)> {
     const DAY: f64 = 86_400.0;
-    const DATE: [(char, f64, f64); 3] = [('Y', 365.0 * DAY, 366.0 * DAY), ('M', 28.0 * DAY, 31.0 * DAY), ('D', DAY, DAY)];
+    const DATE: [(char, f64, f64); 3] =
+        [('Y', 365.0 * DAY, 366.0 * DAY), ('M', 28.0 * DAY, 31.0 * DAY), ('D', DAY, DAY)];
     const TIME: [(char, f64, f64); 3] = [('H', 3600.0, 3600.0), ('M', 60.0, 60.0), ('S', 1.0, 1.0)];
     let duration = duration.trim().to_ascii_uppercase();
     let fields = duration.strip_prefix('-').unwrap_or(&duration).strip_prefix('P').filter(|rest| rest.len() > 1)?;

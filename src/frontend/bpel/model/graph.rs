@@ -1,8 +1,8 @@
-//! Processes as threads that take atomic steps from point to point: what the builder makes and the analysis refines.
+//! Processes as guarded steps over the cells of a store: what the builder makes and the analysis refines.
 //!
-//! A thread never runs while threads that it has started do. The analysis relies on that.
+//! A thread is a cell that names the point at which it waits, and is unset while the thread does not run.
 
-use std::ops::Range;
+use std::cell::Cell;
 use std::sync::Arc;
 
 use super::environment::Payload;
@@ -14,117 +14,86 @@ use crate::frontend::bpel::syntax::{ActivityId, XmlElement};
 use crate::ir::Bound;
 use crate::source::Span;
 
-/// An index into [`Graph::threads`]; a thread comes after its parent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Thread(pub usize);
-
-/// An index into [`Graph::points`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Point(pub usize);
-
 #[derive(Debug, Default)]
 pub struct Graph {
     pub store: Store,
-    pub threads: Vec<ThreadInfo>,
-    pub points: Vec<PointInfo>,
     pub steps: Vec<Step>,
     pub told: Vec<Told>,
     pub late: Vec<Term>,
     pub bounds: Vec<Bound>,
-    /// Where each process begins.
-    pub starts: Vec<Point>,
-    /// Conditions of loops, and the counts of `forEach`.
+    pub waits: Vec<Wait>,
+    /// The conditions of loops, and the counts of `forEach`.
     pub loop_conditions: Vec<Term>,
     pub loop_counts: Vec<Term>,
 }
 
-#[derive(Debug)]
-pub struct ThreadInfo {
-    pub name: String,
-    pub origin: Span,
-    pub process: usize,
-    pub parent: Option<Thread>,
-    pub start: Point,
-    /// It may be started more than once.
-    pub repeats: bool,
-}
-
-#[derive(Debug)]
-pub struct PointInfo {
-    pub thread: Thread,
-    /// Where the thread goes if its scope is terminated here.
-    pub interrupt: Option<Point>,
-    /// The threads that run while it waits here.
-    pub awaits: Range<usize>,
-    /// Threads that were started at that point may still run here.
-    pub keeps: Option<Point>,
-    /// What it waits for, in the user's words.
-    pub waiting: Option<(String, Span)>,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Point {
+    pub cell: Node,
+    pub label: Value,
 }
 
 #[derive(Debug)]
 pub struct Step {
     pub name: String,
     pub origin: Span,
-    pub activity: Option<ActivityId>,
     pub from: Point,
     /// Never unknown.
     pub guard: Term,
     pub ops: Vec<Op>,
-    pub pace: Pace,
-    /// The condition that it evaluates, as written.
-    pub condition: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
-    Visible,
-    /// Bookkeeping, which becomes a part of the step before it where it can.
-    Quiet,
-    /// Taken while the process is halted.
-    Urgent,
+/// A point at which a run may be stuck.
+#[derive(Debug)]
+pub struct Wait {
+    pub point: Point,
+    pub process: usize,
+    pub origin: Span,
+    pub text: String,
+    /// The links that it needs.
+    pub links: Vec<Node>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Op {
     Set(Node, Term),
-    /// The environment picks a value; the number is that of its [`Telling::Chose`].
-    Choose(Node, Vec<Value>, usize),
-    /// An unknown condition goes both ways.
-    If(Term, Vec<Op>, Vec<Op>),
-    /// Moves the step's own thread, or starts another. Nothing that it needs is written after it.
-    Goto(Point),
-    /// Sends the thread of a scope to its termination.
-    Interrupt(Point),
-    Stop(Thread),
-    /// Forgets what these threads, now stopped, had to themselves.
-    Sweep(Vec<Thread>),
-    /// Holds back, or lets go, every step of the process that is not urgent.
-    Halt(bool),
+    /// The environment picks a value.
+    Choose(Node, Vec<Value>),
+    If(Box<Branch>),
     Bound(usize),
     Tell(usize),
-
-    // The rest are gone after `expand`.
-    /// Replaces a node and everything below it, unless the condition holds.
-    Copy(Node, Source, Term),
-    /// If the condition holds, these take the place of the rest of the list.
-    Fail(Term, Vec<Op>),
-    /// If one of them fails, none has an effect.
-    Atomic(Vec<Op>),
+    StandardFault,
+    // The rest are gone once the graph is sliced.
+    /// Replaces a node and everything below it.
+    Copy(Node, Source),
     /// An open input, before its representatives are known.
     Input(Node, Shape),
+    /// Starts a timer.
+    Arm(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Branch {
+    /// Never unknown.
+    pub condition: Term,
+    pub then: Vec<Op>,
+    pub otherwise: Vec<Op>,
+    /// Whether the analysis has seen the condition false, and true.
+    pub seen: [Cell<bool>; 2],
 }
 
 #[derive(Clone, Debug)]
 pub enum Source {
     Node(Node),
-    /// Like `Node`, from a message that is known to have all its parts.
-    Message(Node),
-    Term(Term),
+    /// A variable, with the cells that say which of its parts are set.
+    Whole(Node),
+    Text(Term),
     Xml(Arc<XmlElement>),
     Unknown,
     /// From outside: what the user has fixed, and otherwise anything of that shape.
     Outside(Shape, Option<Payload>),
+    /// Every field of the shape has the same value.
+    Everywhere(Term),
     Nothing,
 }
 
@@ -140,16 +109,11 @@ pub struct Told {
 #[derive(Debug)]
 pub enum Telling {
     Scene(String),
-    /// A scene whose text ends with the fault that a cell holds.
-    FaultScene(String, Node),
     /// A line under the scene before it.
     Detail(String),
     Assumed(String),
     Event(Happening, String),
     Transfer(Transfer),
-    /// Every write, also to cells that the model drops, so that a story can show their values.
-    Wrote(Vec<(Node, Term)>),
-    Chose(Node, Vec<Value>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -171,124 +135,106 @@ pub struct Transfer {
     pub payload: Option<Node>,
 }
 
-/// A slot of a channel is named by its status cell.
+/// A slot between two processes is named by its status cell.
 #[derive(Debug)]
 pub enum Route {
     ToPartner(String),
     FromPartner(String),
-    Request { slot: Node, to: usize },
-    Answer { slot: Node },
+    Put { slot: Node, to: usize },
     Take { slot: Node },
 }
 
+impl Point {
+    pub fn is_reached(&self) -> Term {
+        self.cell.read().is(Term::Const(self.label.clone()))
+    }
+
+    pub fn go(&self) -> Op {
+        Op::Set(self.cell, Term::Const(self.label.clone()))
+    }
+}
+
 impl Op {
-    pub fn copy(to: Node, from: Source) -> Self {
-        Self::Copy(to, from, Term::FALSE)
-    }
-
     pub fn clear(node: Node) -> Self {
-        Self::copy(node, Source::Nothing)
+        Self::Copy(node, Source::Nothing)
     }
 
-    pub fn when(condition: Term, then: Vec<Self>) -> Self {
-        Self::If(condition, then, Vec::new())
+    pub fn branch(condition: Term, then: Vec<Self>, otherwise: Vec<Self>) -> Vec<Self> {
+        match condition {
+            Term::TRUE => then,
+            Term::FALSE => otherwise,
+            _ if then.is_empty() && otherwise.is_empty() => Vec::new(),
+            _ => vec![Self::If(Box::new(Branch { condition, then, otherwise, seen: Default::default() }))],
+        }
+    }
+
+    pub fn when(condition: Term, then: Vec<Self>) -> Vec<Self> {
+        Self::branch(condition, then, Vec::new())
+    }
+
+    /// The operations of the first case whose condition holds.
+    pub fn first_of(cases: Vec<(Term, Vec<Self>)>, otherwise: Vec<Self>) -> Vec<Self> {
+        cases.into_iter().rfold(otherwise, |rest, (condition, then)| Self::branch(condition, then, rest))
     }
 
     /// Visits every operation of a list, at any depth.
     pub fn visit_all<'a>(ops: &'a [Self], visitor: &mut impl FnMut(&'a Self)) {
         for op in ops {
             visitor(op);
-            match op {
-                Self::If(_, then, otherwise) => {
-                    Self::visit_all(then, visitor);
-                    Self::visit_all(otherwise, visitor);
-                }
-                Self::Fail(_, inner) | Self::Atomic(inner) => Self::visit_all(inner, visitor),
-                _ => {}
+            if let Self::If(branch) = op {
+                Self::visit_all(&branch.then, visitor);
+                Self::visit_all(&branch.otherwise, visitor);
             }
         }
     }
 
-    /// An expanded list with each simple operation replaced by those that `rewrite` gives for it.
+    /// A list with each simple operation replaced by those that `rewrite` gives for it.
     pub fn rewrite_all(ops: Vec<Self>, rewrite: &mut impl FnMut(Self) -> Vec<Self>) -> Vec<Self> {
         let rewritten = ops.into_iter().flat_map(|op| match op {
-            Self::If(condition, then, otherwise) => {
-                let (then, otherwise) = (Self::rewrite_all(then, rewrite), Self::rewrite_all(otherwise, rewrite));
-                Vec::from_iter((!then.is_empty() || !otherwise.is_empty()).then_some(Self::If(condition, then, otherwise)))
+            Self::If(branch) => {
+                let Branch { condition, then, otherwise, .. } = *branch;
+                Self::branch(condition, Self::rewrite_all(then, rewrite), Self::rewrite_all(otherwise, rewrite))
             }
             simple => rewrite(simple),
         });
         rewritten.collect()
     }
+
+    pub fn change_conditions(ops: &mut [Self], change: &mut impl FnMut(&Term) -> Term) {
+        for op in ops {
+            if let Self::If(branch) = op {
+                branch.condition = change(&branch.condition);
+                Self::change_conditions(&mut branch.then, change);
+                Self::change_conditions(&mut branch.otherwise, change);
+            }
+        }
+    }
 }
 
 impl Step {
-    /// The points that it may move a thread to.
-    pub fn targets(&self) -> Vec<Point> {
-        let mut targets = Vec::new();
-        Op::visit_all(&self.ops, &mut |op| {
-            if let Op::Goto(point) = op {
-                targets.push(*point);
-            }
-        });
-        targets
-    }
-
-    /// Its guard and the terms of its operations.
-    pub fn terms(&self) -> Vec<&Term> {
+    /// Its guard, and the conditions of its operations.
+    pub fn conditions(&self) -> Vec<&Term> {
         let mut terms = vec![&self.guard];
         Op::visit_all(&self.ops, &mut |op| {
-            if let Op::Set(_, term) | Op::If(term, ..) = op {
-                terms.push(term);
+            if let Op::If(branch) = op {
+                terms.push(&branch.condition);
             }
         });
         terms
     }
 
-    pub fn written(&self) -> Vec<Node> {
-        let mut written = Vec::new();
+    /// What the environment picks in it. A cell has one choice, wherever in the step that stands.
+    pub fn choices(&self) -> indexmap::IndexMap<Node, &[Value]> {
+        let mut choices = indexmap::IndexMap::new();
         Op::visit_all(&self.ops, &mut |op| {
-            if let Op::Set(cell, _) | Op::Choose(cell, ..) = op {
-                written.push(*cell);
+            if let Op::Choose(cell, values) = op {
+                choices.insert(*cell, &values[..]);
             }
         });
-        written
-    }
-}
-
-impl Graph {
-    pub fn thread_at(&self, point: Point) -> Thread {
-        self.points[point.0].thread
+        choices
     }
 
-    pub fn process_at(&self, point: Point) -> usize {
-        self.threads[self.thread_at(point).0].process
-    }
-
-    /// For each point, the steps that leave it.
-    pub fn steps_by_point(&self) -> Vec<Vec<usize>> {
-        let mut leaving = vec![Vec::new(); self.points.len()];
-        self.steps.iter().enumerate().for_each(|(index, step)| leaving[step.from.0].push(index));
-        leaving
-    }
-
-    /// For each point, where a termination that some step orders would take its thread.
-    pub fn interrupts(&self) -> Vec<Option<Point>> {
-        let mut ordered = vec![false; self.points.len()];
-        for step in &self.steps {
-            Op::visit_all(&step.ops, &mut |op| {
-                if let Op::Interrupt(point) = op {
-                    ordered[point.0] = true;
-                }
-            });
-        }
-        self.points.iter().map(|point| point.interrupt.filter(|target| ordered[target.0])).collect()
-    }
-
-    /// Adds something to tell, in the name of a step.
-    pub fn tell_for(&mut self, step: usize, what: Telling) -> usize {
-        let Step { from, origin, activity, .. } = self.steps[step];
-        self.told.push(Told { process: self.process_at(from), origin, activity, what });
-        self.told.len() - 1
+    pub fn rewrite(&mut self, mut rewrite: impl FnMut(Op) -> Vec<Op>) {
+        self.ops = Op::rewrite_all(std::mem::take(&mut self.ops), &mut rewrite);
     }
 }

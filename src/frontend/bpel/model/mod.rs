@@ -1,7 +1,39 @@
 //! The behaviour of BPEL processes, as a system of the IR.
+//!
+//! `build` makes steps over symbolic cells. `slice` keeps the cells that matter, `inputs` finds what the environment
+//! may send, and `analysis` which values each cell can then have. `lower` writes the result as variables and actions.
 
-use super::Project;
-use crate::frontend::{Design, FormalismOption, Reader};
+mod analysis;
+mod atoms;
+mod build;
+mod environment;
+mod function;
+mod graph;
+mod inputs;
+mod lower;
+mod outcomes;
+mod properties;
+mod shape;
+mod slice;
+mod store;
+mod story;
+mod term;
+mod value;
+
+use itertools::Itertools;
+
+use self::build::{Landmarks, Slot};
+use self::environment::Environment;
+use self::graph::{Graph, Op, Telling, Told, Wait};
+use self::lower::Encoding;
+use self::store::{Node, Store};
+use super::project::Project;
+use crate::frontend::{Design, FormalismOption, Notation, Reader};
+use crate::ir::{Expr, Property, State, System};
+use crate::lift::Story;
+use crate::property::{Declaration, declare};
+use crate::replay::Run;
+use crate::source::Sources;
 
 pub const OPTIONS: &[FormalismOption] = &[
     FormalismOption {
@@ -16,6 +48,128 @@ pub const OPTIONS: &[FormalismOption] = &[
     },
 ];
 
-pub fn lower(_project: &Project, _reader: &mut Reader) -> Option<Design> {
-    None
+/// Those that the model can raise.
+const STANDARD_FAULTS: [&str; 15] = [
+    "ambiguousReceive",
+    "completionConditionFailure",
+    "conflictingReceive",
+    "conflictingRequest",
+    "correlationViolation",
+    "invalidBranchCondition",
+    "invalidExpressionValue",
+    "invalidVariables",
+    "joinFailure",
+    "mismatchedAssignmentFailure",
+    "missingReply",
+    "missingRequest",
+    "selectionFailure",
+    "subLanguageExecutionFault",
+    "uninitializedVariable",
+];
+
+struct Composition {
+    project: Project,
+    store: Store,
+    told: Vec<Told>,
+    waits: Vec<Wait>,
+    landmarks: Landmarks,
+    encoding: Encoding,
+    /// The requests from outside in the client's order, each with the cells of its answer that an outcome shows.
+    answers: Vec<(Slot, Vec<Node>)>,
+}
+
+pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
+    let environment = Environment::read(project, reader);
+    reader.assumptions.push("each process runs as one instance".into());
+    let built = build::build(project, &environment, reader);
+    let (mut graph, landmarks) = reader.or_report(built)?;
+    let outside = landmarks.slots.iter().filter(|slot| slot.caller.is_none()).sorted_by_key(|slot| slot.line);
+    let answers = outside
+        .map(|slot| (slot.clone(), slot.shown.iter().map(|path| graph.store.descend(slot.answer, path)).collect_vec()));
+    let answers = answers.collect_vec();
+    let (mut observed, tests) = atoms::mentions(&reader.declarations, &landmarks, &mut graph.store);
+    observed
+        .extend(landmarks.instances.iter().flat_map(|it| [it.created, it.end, it.uncaught]).chain(landmarks.assumed));
+    observed.extend(
+        landmarks.slots.iter().map(|slot| slot.status).chain(answers.iter().flat_map(|answer| answer.1.clone())),
+    );
+    observed
+        .extend(landmarks.starved.iter().flat_map(term::Term::cells).chain(landmarks.links.iter().map(|link| link.2)));
+
+    let cells = slice::slice(&mut graph, observed.clone());
+    inputs::choose_representatives(&mut graph, &tests, environment.settings.loops, reader);
+    let analysis = analysis::analyse(&mut graph, &cells, environment.settings.values);
+    let mut system =
+        System::new(project.members.iter().map(|it| &it.process.name).join(" + "), project.members[0].process.span);
+    let encoding = lower::lower(&graph, analysis, &observed, &mut system);
+    list_abstractions(&graph, &encoding, reader);
+    properties::declare_standard(&mut system, &encoding, &landmarks, !environment.wires.is_empty());
+
+    let mut atoms = atoms::Atoms {
+        system: &mut system,
+        project,
+        graph: &mut graph,
+        landmarks: &landmarks,
+        encoding: &encoding,
+        untracked: Vec::new(),
+    };
+    for declaration in reader.declarations.clone() {
+        let declared = reader.or_report(declare(&mut atoms, &declaration)).is_some();
+        let untracked = Expr::any(atoms.untracked.drain(..));
+        if let Some(property) =
+            atoms.system.properties.last_mut().filter(|_| declared && matches!(declaration, Declaration::Property(..)))
+        {
+            property.undefined = untracked;
+        }
+    }
+    let Graph { store, told, waits, .. } = graph;
+    Some(Design {
+        system,
+        notation: Box::new(Composition { project: project.clone(), store, told, waits, landmarks, encoding, answers }),
+    })
+}
+
+/// Those that only the analysis can tell.
+fn list_abstractions(graph: &Graph, encoding: &Encoding, reader: &mut Reader) {
+    for step in &graph.steps {
+        Op::visit_all(&step.ops, &mut |op| {
+            if let Op::Tell(told) = op
+                && let Told { origin, what: Telling::Assumed(text), .. } = &graph.told[*told]
+            {
+                reader.abstracted(*origin, text);
+            }
+        });
+    }
+    for (&cell, _) in encoding.analysis.domains.iter().filter(|it| it.1.has_overflowed).sorted_by_key(|it| it.0) {
+        let text = format!(
+            "`{}` has more values than are tracked, and is unknown past them (`--set VALUES=...`)",
+            graph.store.title(cell)
+        );
+        reader.abstracted(graph.store[cell].origin, text);
+    }
+    reader.abstractions.sort_by_key(|abstraction| abstraction.span);
+    reader.assumptions = reader.assumptions.drain(..).unique().collect();
+}
+
+/// The name in the label of a fault.
+fn fault_name(label: &value::Value) -> String {
+    label.as_text().unwrap_or_default().split(" #").next().unwrap_or_default().to_owned()
+}
+
+impl Notation for Composition {
+    fn lift(&self, system: &System, sources: &Sources, run: &Run, _: &Property) -> Story {
+        story::tell(self, system, sources, run)
+    }
+
+    fn export(&self, format: &str, _: &System, marked: &[String]) -> Option<String> {
+        (format == "dot").then(|| super::dot::draw(&self.project, marked))
+    }
+
+    fn has_outcomes(&self) -> bool {
+        true
+    }
+
+    fn outcomes(&self, system: &System, ends: &[State]) -> Vec<(String, serde_json::Value)> {
+        outcomes::outcomes(self, system, ends)
+    }
 }

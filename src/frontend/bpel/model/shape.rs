@@ -91,6 +91,16 @@ impl Shape {
         if let Form::Content(content) = &self.form { Some(content) } else { None }
     }
 
+    /// Whether its element can stand where another is wanted; nothing if it is not declared as an element.
+    pub fn substitutes_for(&self, wanted: &QName) -> Option<bool> {
+        Some(self.definitions.substitutes_for(self.element.as_ref()?).any(|name| name == wanted))
+    }
+
+    /// Whether it is known to have parts or elements inside it.
+    pub fn is_complex(&self) -> bool {
+        self.simple().is_none() && !self.members().is_empty()
+    }
+
     pub fn is_known(&self) -> bool {
         !matches!(self.form, Form::Unknown)
     }
@@ -99,7 +109,9 @@ impl Shape {
     fn members(&self) -> Vec<(String, Self)> {
         if let Some(message) = self.message() {
             let parts = message.parts.iter();
-            return parts.map(|part| (part.name.to_string(), Self::of(&self.definitions, part.part_type.as_ref()))).collect();
+            return parts
+                .map(|part| (part.name.to_string(), Self::of(&self.definitions, part.part_type.as_ref())))
+                .collect();
         }
         self.declarations().map(|(name, element)| (name, self.declared_as(element))).collect()
     }
@@ -143,22 +155,26 @@ impl Shape {
 
     /// The facets of the type and of those that it restricts, nearest first.
     pub fn facets(&self) -> impl Iterator<Item = &(String, String)> {
-        self.content().into_iter().flat_map(|content| self.definitions.derivation(content)).flat_map(|step| &step.facets)
+        self.content()
+            .into_iter()
+            .flat_map(|content| self.definitions.derivation(content))
+            .flat_map(|step| &step.facets)
     }
 
     /// The lowest and highest number allowed. The exclusive limits of a decimal count as allowed.
     pub fn range(&self) -> (f64, f64) {
         let integers = self.built_in().and_then(integer_range);
         let gap = if integers.is_some() { 1.0 } else { 0.0 };
-        self.facets().fold(integers.unwrap_or((f64::NEG_INFINITY, f64::INFINITY)), |(low, high), (facet, limit)| {
-            match (facet.as_str(), parse_number(limit)) {
+        self.facets().fold(
+            integers.unwrap_or((f64::NEG_INFINITY, f64::INFINITY)),
+            |(low, high), (facet, limit)| match (facet.as_str(), parse_number(limit)) {
                 ("minInclusive", limit) => (low.max(limit), high),
                 ("minExclusive", limit) => (low.max(limit + gap), high),
                 ("maxInclusive", limit) => (low, high.min(limit)),
                 ("maxExclusive", limit) => (low, high.min(limit - gap)),
                 _ => (low, high),
-            }
-        })
+            },
+        )
     }
 
     /// Empty if the type is no enumeration.

@@ -7,16 +7,13 @@ use indexmap::IndexMap;
 use super::value::Value;
 use crate::source::Span;
 
-/// Rising in order of creation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Node(usize);
+pub struct Node(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// Only groups others.
+    /// Only groups others: a scope, or a variable with its parts. A variable without parts has the part "".
     Record,
-    /// A variable or message. It has a data node and a flag for each part; a variable without parts has the part "".
-    Message,
     /// The text of a part, element or attribute.
     Data,
     /// The model's own bookkeeping, which is never unknown.
@@ -30,11 +27,12 @@ pub struct Entry {
     pub parent: Option<Node>,
     pub children: IndexMap<Arc<str>, Node>,
     pub origin: Span,
-    pub process: Option<usize>,
     pub initial: Value,
-    /// Read by a property or an outcome, so it always holds its true value.
-    pub observed: bool,
-    /// A variable of the process, or a part of one.
+    /// For a counter of the model's own, the highest value that it can have.
+    pub most: Option<usize>,
+    /// A property reads it, so it keeps its value when its scope ends.
+    pub kept: bool,
+    /// A variable of the process or a link, or a part of one: its changes are shown.
     pub declared: bool,
 }
 
@@ -60,18 +58,14 @@ impl Store {
         self.0.len()
     }
 
-    /// Later than every node that there is.
-    pub fn next(&self) -> Node {
-        Node(self.0.len())
+    pub fn root(&mut self, name: &str, origin: Span) -> Node {
+        self.push(name, Kind::Record, None, origin)
     }
 
-    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
-        (0..self.0.len()).map(Node)
-    }
-
-    pub fn root(&mut self, name: &str, kind: Kind, process: Option<usize>, origin: Span) -> Node {
+    fn push(&mut self, name: &str, kind: Kind, parent: Option<Node>, origin: Span) -> Node {
         let (name, children, initial) = (name.into(), IndexMap::new(), Value::Unset);
-        self.0.push(Entry { name, kind, parent: None, children, origin, process, initial, observed: false, declared: false });
+        let declared = kind == Kind::Data && parent.is_some_and(|parent| self[parent].declared);
+        self.0.push(Entry { name, kind, parent, children, origin, initial, most: None, kept: false, declared });
         Node(self.0.len() - 1)
     }
 
@@ -79,62 +73,58 @@ impl Store {
         if let Some(&known) = self[parent].children.get(name) {
             return known;
         }
-        let child = self.root(name, kind, self[parent].process, self[parent].origin);
-        (self[child].parent, self[child].declared) = (Some(parent), self[parent].declared);
+        let child = self.push(name, kind, Some(parent), self[parent].origin);
         self[parent].children.insert(name.into(), child);
-        if self[parent].kind == Kind::Message && kind == Kind::Data {
-            self.flag(child);
-        }
         child
     }
 
     /// A new child, even if another has this name.
-    pub fn distinct_child(&mut self, parent: Node, name: &str, kind: Kind) -> Node {
-        let key = format!("{name}#{}", self[parent].children.len());
-        let child = self.child(parent, &key, kind);
-        self[child].name = name.into();
+    pub fn add(&mut self, parent: Node, name: &str, kind: Kind, origin: Span) -> Node {
+        let (key, child) = (format!("{name}#{}", self.size()), self.push(name, kind, Some(parent), origin));
+        self[parent].children.insert(key.into(), child);
         child
+    }
+
+    pub fn counter(&mut self, parent: Node, name: &str, most: usize, origin: Span) -> Node {
+        let counter = self.add(parent, name, Kind::Control, origin);
+        (self[counter].initial, self[counter].most) = (Value::count(0), Some(most));
+        counter
     }
 
     pub fn descend(&mut self, node: Node, path: &[String]) -> Node {
         path.iter().fold(node, |node, step| self.child(node, step, Kind::Data))
     }
 
-    /// The cell that is set once a part has a value.
-    pub fn flag(&mut self, part: Node) -> Node {
-        let name = format!("{} set", self[part].name);
-        self.child(self[part].parent.unwrap_or(part), &name, Kind::Control)
-    }
-
-    pub fn children_of_kind(&self, node: Node, kind: Kind) -> impl Iterator<Item = Node> {
-        self[node].children.values().copied().filter(move |&child| self[child].kind == kind)
-    }
-
-    /// A node and those below it, parents first, each with its path from there.
-    pub fn subtree(&self, top: Node) -> Vec<(Node, Vec<String>)> {
-        let mut found = vec![(top, Vec::new())];
-        let mut next = 0;
-        while let Some((node, path)) = found.get(next).cloned() {
-            let below = self[node].children.iter();
-            found.extend(below.map(|(key, &child)| (child, [path.clone(), vec![key.to_string()]].concat())));
+    /// A node and those below it, parents first.
+    pub fn subtree(&self, top: Node) -> Vec<Node> {
+        let (mut found, mut next) = (vec![top], 0);
+        while let Some(&node) = found.get(next) {
+            found.extend(self[node].children.values());
             next += 1;
         }
         found
     }
 
-    /// The elements around a data node, up to its part.
-    pub fn data_above(&self, node: Node) -> impl Iterator<Item = Node> {
-        std::iter::successors(self[node].parent, |&above| self[above].parent)
-            .take_while(|&above| self[above].kind == Kind::Data)
+    /// A node and those above it, nearest first.
+    pub fn lineage(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(Some(node), |&node| self[node].parent)
+    }
+
+    /// The names on the way down from `top` to a node.
+    pub fn path(&self, top: Node, node: Node) -> Vec<String> {
+        let mut path: Vec<_> =
+            self.lineage(node).take_while(|&it| it != top).map(|it| self[it].name.to_string()).collect();
+        path.reverse();
+        path
     }
 
     /// `request.payload/amount`. Records without a name, such as the frame of a scope, are left out.
     pub fn title(&self, node: Node) -> String {
         let entry = &self[node];
-        let Some(parent) = entry.parent else { return entry.name.to_string() };
-        let above = self.title(parent);
-        let below_part = self[parent].kind == Kind::Data;
-        let separator = if above.is_empty() || entry.name.is_empty() { "" } else if below_part { "/" } else { "." };
-        format!("{above}{separator}{}", entry.name.trim_start())
+        let Some(parent) = entry.parent.filter(|&parent| self[parent].parent.is_some()) else {
+            return entry.name.to_string();
+        };
+        let (above, separator) = (self.title(parent), if self[parent].kind == Kind::Data { "/" } else { "." });
+        format!("{above}{}{}", if above.is_empty() || entry.name.is_empty() { "" } else { separator }, entry.name)
     }
 }

@@ -1,10 +1,9 @@
-//! Conditions and values over the cells of the store and the positions of threads.
+//! Conditions and values over the cells of the store.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::function::Function;
-use super::graph::{Point, Thread};
 use super::store::Node;
 use super::value::Value;
 use crate::ir::Op;
@@ -14,21 +13,10 @@ pub enum Term {
     Const(Value),
     Cell(Node),
     Apply(Function, Arc<[Term]>),
-    At(Point),
-    Idle(Thread),
-    /// The thread of a scope is in its normal work, and not in a handler.
-    Interruptible(Thread),
-    /// Depends on parts of the process that are not built yet: an index into `Graph::late`.
+    /// A condition that depends on parts of the process that are not built yet: an index into `Graph::late`.
     Late(usize),
-    /// What the analysis leaves of a cell or a function.
-    Table(Arc<Table>),
-}
-
-/// A result for each combination of values that some cells may have where the term stands.
-#[derive(Debug, PartialEq)]
-pub struct Table {
-    pub cells: Vec<Node>,
-    pub rows: BTreeMap<Vec<Value>, Value>,
+    /// What the analysis leaves of a computation on data: an index into its tables.
+    Table(usize),
 }
 
 impl Term {
@@ -36,6 +24,7 @@ impl Term {
     pub const FALSE: Self = Self::Const(Value::FALSE);
     pub const UNSET: Self = Self::Const(Value::Unset);
     pub const UNKNOWN: Self = Self::Const(Value::Unknown);
+    pub const ABSENT: Self = Self::Const(Value::Absent);
 
     pub fn count(value: usize) -> Self {
         Self::Const(Value::count(value))
@@ -66,7 +55,6 @@ impl Term {
             (Function::IfElse, [Self::Const(condition), ..]) => {
                 arguments.swap_remove(if *condition == Value::TRUE { 1 } else { 2 })
             }
-            (Function::IfElse, [_, then, otherwise]) if then == otherwise => then.clone(),
             (Function::Not, [Self::Apply(Function::Not, inner)]) => inner[0].clone(),
             _ => match arguments.iter().map(|argument| argument.as_constant().cloned()).collect::<Option<Vec<_>>>() {
                 Some(values) => Self::Const(function.apply(&values)),
@@ -81,6 +69,10 @@ impl Term {
 
     pub fn numeric(self, op: Op, other: Self) -> Self {
         Self::apply(Function::Numeric(op), [self, other])
+    }
+
+    pub fn plus(self, amount: usize) -> Self {
+        self.numeric(Op::Add, Self::count(amount))
     }
 
     pub fn all(terms: impl IntoIterator<Item = Self>) -> Self {
@@ -103,20 +95,33 @@ impl Term {
         Self::apply(Function::IfElse, [self, then, otherwise])
     }
 
+    /// True whatever the unknown values are. It is decided part by part, which keeps the tables small.
     pub fn surely(self) -> Self {
-        self.through(Function::Surely)
+        self.surely_is(true)
     }
 
-    pub fn surely_not(self) -> Self {
-        (!self).surely()
+    /// True for some of the values that the unknown ones may be.
+    pub fn possibly(self) -> Self {
+        !self.surely_is(false)
+    }
+
+    fn surely_is(self, wanted: bool) -> Self {
+        match &self {
+            Self::Apply(Function::Not, inner) => inner[0].clone().surely_is(!wanted),
+            Self::Apply(junction @ (Function::And | Function::Or), parts) => {
+                let parts = parts.iter().map(|part| part.clone().surely_is(wanted));
+                if (*junction == Function::And) == wanted { Self::all(parts) } else { Self::any(parts) }
+            }
+            _ => {
+                let is_definite = matches!(self, Self::Apply(Function::Same | Function::Surely, _) | Self::Late(_));
+                let claim = if wanted { self } else { !self };
+                if is_definite { claim } else { claim.through(Function::Surely) }
+            }
+        }
     }
 
     pub fn is(self, other: Self) -> Self {
         Self::apply(Function::Same, [self, other])
-    }
-
-    pub fn is_absent(&self) -> Self {
-        self.clone().is(Self::Const(Value::Absent))
     }
 
     pub fn operands(&self) -> &[Self] {
@@ -130,22 +135,20 @@ impl Term {
 
     pub fn cells(&self) -> BTreeSet<Node> {
         let mut cells = BTreeSet::new();
-        self.visit(&mut |term| match term {
-            Self::Cell(cell) => cells.extend([cell]),
-            Self::Table(table) => cells.extend(&table.cells),
-            _ => {}
+        self.visit(&mut |term| {
+            if let Self::Cell(cell) = term {
+                cells.insert(*cell);
+            }
         });
         cells
     }
 
-    /// Replaces the outermost terms for which `replacement` has an answer.
-    pub fn replace(&self, replacement: &mut impl FnMut(&Self) -> Option<Self>) -> Self {
-        replacement(self).unwrap_or_else(|| match self {
-            Self::Apply(function, arguments) => {
-                Self::apply(*function, arguments.iter().map(|argument| argument.replace(replacement)))
-            }
+    pub fn with_late(&self, late: &[Self]) -> Self {
+        match self {
+            Self::Late(index) => late[*index].with_late(late),
+            Self::Apply(function, arguments) => Self::apply(*function, arguments.iter().map(|it| it.with_late(late))),
             _ => self.clone(),
-        })
+        }
     }
 
     /// The value of a term over cells alone.
@@ -156,7 +159,7 @@ impl Term {
             Self::Apply(function, arguments) => {
                 function.apply(&arguments.iter().map(|argument| argument.evaluate(read)).collect::<Vec<_>>())
             }
-            _ => Value::Unknown,
+            Self::Late(_) | Self::Table(_) => Value::Unknown,
         }
     }
 }
@@ -174,8 +177,12 @@ impl Node {
         Term::Cell(self)
     }
 
+    pub fn is_unset(self) -> Term {
+        self.read().is(Term::UNSET)
+    }
+
     pub fn is_set(self) -> Term {
-        !self.read().is(Term::UNSET)
+        !self.is_unset()
     }
 
     pub fn holds(self, word: &str) -> Term {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
-    /// Nothing was written. In a data cell it is never read, because a flag of its part is tested first.
+    /// Nothing was written. To XPath it is unknown.
     Unset,
     Bool(bool),
     Number(Number),

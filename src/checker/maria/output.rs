@@ -1,0 +1,157 @@
+//! What MARIA prints. Its exit code says nothing: Debian's build crashes at the end of every run.
+
+use super::net::{COMPLETES, EXCEEDS, FAULTS, SIGHTS, STAYS, TRIES, stems};
+use crate::answer::Trail;
+use crate::ir::{ActionId, Move, System};
+
+/// Evaluated after a search, to prove that MARIA got that far.
+pub const SENTINEL: &str = "777";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Firing {
+    pub transition: String,
+    args: Vec<(usize, i64)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Path {
+    /// For each step, every transition that leads from its state to the next.
+    pub steps: Vec<Vec<Firing>>,
+    /// The number of each state, which only a path with a loop has.
+    states: Vec<u64>,
+}
+
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    pub paths: Vec<Path>,
+    pub holds: bool,
+    pub states_and_arcs: Option<(u64, u64)>,
+    pub reached_sentinel: bool,
+    /// A line that we do not know. A step that MARIA cannot evaluate is dropped with no more than such a line.
+    pub complaint: Option<String>,
+}
+
+pub fn is_output(text: &str) -> bool {
+    text.lines().any(|line| line.ends_with("state (") || summary(line).is_some())
+}
+
+/// `"m.pn": 8 states (1 bytes), 1 error, 14 arcs`.
+fn summary(line: &str) -> Option<(u64, u64)> {
+    let figures = line.strip_prefix('"')?.rsplit_once("\": ")?.1;
+    let arcs = figures.strip_suffix(" arcs").or(figures.strip_suffix(" arc"))?.rsplit(' ').next()?;
+    Some((figures.split_once(" state")?.0.parse().ok()?, arcs.parse().ok()?))
+}
+
+pub fn read(text: &str) -> Report {
+    let (mut report, mut in_binding, mut is_new_step) = (Report::default(), false, true);
+    for line in text.lines().map(str::trim_end) {
+        let line = line.strip_prefix("(command line):").and_then(|rest| rest.split_once(':')).map_or(line, |it| it.1);
+        let path = report.paths.last_mut();
+        match (line, path) {
+            ("fatally rejected state" | "counterexample path:", _) => report.paths.push(Path::default()),
+            ("property holds", _) => report.holds = true,
+            (SENTINEL | "no reachability graph", _) => report.reached_sentinel = true,
+            ("<" | ">", Some(_)) => in_binding = line == "<",
+            (_, Some(path)) if in_binding => {
+                let firing = path.steps.last_mut().and_then(|step| step.last_mut());
+                firing.into_iter().for_each(|firing| firing.args.extend(argument(line)));
+            }
+            (_, Some(path))
+                if let Some((name, target)) = line.strip_prefix("transition ").and_then(|it| it.split_once("->")) =>
+            {
+                path.steps.extend(std::mem::replace(&mut is_new_step, target == "state (").then(Vec::new));
+                let firing = Firing { transition: name.to_owned(), args: Vec::new() };
+                path.steps.last_mut().into_iter().for_each(|step| step.push(firing.clone()));
+            }
+            (_, Some(path)) if let Some(label) = line.strip_suffix("state (") => {
+                path.states.extend(label.trim_matches(['@', ':']).parse::<u64>());
+                is_new_step = true;
+            }
+            ("" | "constructing counterexample", _) => {}
+            (_, Some(_)) if line.starts_with([' ', ')']) || is_degree(line) => {}
+            _ if summary(line).is_some() => report.states_and_arcs = summary(line),
+            _ => drop(report.complaint.get_or_insert_with(|| line.to_owned())),
+        }
+    }
+    report
+}
+
+fn is_degree(line: &str) -> bool {
+    ["predecessor", "successor"].iter().any(|word| line.trim_end_matches('s').ends_with(word))
+}
+
+/// ` p2_client:1`.
+fn argument(line: &str) -> Option<(usize, i64)> {
+    let (name, value) = line.trim_start().strip_prefix('p')?.split_once(':')?;
+    let value = value.parse().ok().or_else(|| value.parse::<bool>().ok().map(i64::from))?;
+    Some((name.split_once('_')?.0.parse().ok()?, value))
+}
+
+impl Path {
+    pub fn last_transition(&self) -> &str {
+        self.steps.last().and_then(|step| step.first()).map_or("", |firing| &firing.transition)
+    }
+
+    /// Fails with the name of a transition that the system does not have.
+    pub fn trail(&self, system: &System) -> Result<Trail, String> {
+        let stems = stems(system);
+        let decode = |firing: &Firing| {
+            let stem = [COMPLETES, FAULTS, EXCEEDS, TRIES].iter().find_map(|kind| firing.transition.strip_prefix(kind));
+            let action =
+                stems.iter().position(|known| Some(known.as_str()) == stem).ok_or(firing.transition.clone())?;
+            let mut args = firing.args.clone();
+            args.sort_unstable();
+            Ok(Move { action: ActionId(action as u32), args: args.into_iter().map(|it| it.1).collect() })
+        };
+        let is_own = |step: &&Vec<Firing>| !step[0].transition.starts_with(SIGHTS) && step[0].transition != STAYS;
+        let steps = self.steps.iter().take_while(is_own).map(|step| step.iter().map(decode).collect());
+        let steps: Vec<Vec<Move>> = steps.collect::<Result<_, String>>()?;
+        let mut trail = Trail { moves: steps.iter().map(|step| step[0].clone()).collect(), loop_starts: Vec::new() };
+        // The loop is not marked, and may start at any earlier visit of the last state.
+        trail.loop_starts.extend(
+            (0..steps.len()).filter(|&at| self.states.get(at).is_some_and(|it| Some(it) == self.states.last())),
+        );
+        // Fairness may need any of the transitions between two states, so the loop goes round until all are taken.
+        let cycle = &steps[trail.loop_starts.first().copied().unwrap_or(steps.len())..];
+        for round in 1..cycle.iter().map(Vec::len).max().unwrap_or(0) {
+            trail.moves.extend(cycle.iter().map(|step| step[round % step.len()].clone()));
+        }
+        Ok(trail)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_summary_is_read_with_or_without_its_optional_parts() {
+        assert_eq!(summary("\"m.pn\": 8 states (1 bytes), 14 arcs"), Some((8, 14)));
+        assert_eq!(summary("\"m.pn\": 5 states (1..2 bytes), 1 error, 6 arcs"), Some((5, 6)));
+        assert_eq!(summary("\"m.pn\": 1 states, 0 arcs"), Some((1, 0)));
+    }
+
+    #[test]
+    fn a_dropped_step_is_a_complaint_though_the_summary_counts_no_error() {
+        let text = "@1:\"a_go\":firing:\n<constraintViolation:\n  is t_b 7\n>\n\"m.pn\": 2 states, 1 arcs\n777\n";
+        assert_eq!(read(text).complaint.as_deref(), Some("@1:\"a_go\":firing:"));
+    }
+
+    #[test]
+    fn only_the_positive_line_says_that_a_property_holds() {
+        for text in ["(command line):2:constructing counterexample\n", "true\n777\n", "m.pn:3:parse error\n777\n"] {
+            assert!(!read(text).holds, "{text}");
+        }
+        assert!(read("(command line):2:could not translate the formula\n777\n").complaint.is_some());
+        assert!(read("(command line):2:property holds\n").holds);
+    }
+
+    #[test]
+    fn parallel_transitions_are_one_step() {
+        let text = "counterexample path:\n@0:state (\n v:\n  0\n)\n2 successors\ntransition a_x->@0\n<\n p1_i:true\n>\n\
+                    transition a_y->@0\n<\n v:0\n>\n@0:state (\n)\n";
+        let report = read(text);
+        assert_eq!((report.complaint, report.paths[0].steps.len(), &report.paths[0].states), (None, 1, &vec![0, 0]));
+        assert_eq!(report.paths[0].steps[0].iter().map(|it| it.args.len()).collect::<Vec<_>>(), [1, 0]);
+    }
+}

@@ -1,0 +1,149 @@
+//! Runs MARIA on a net, once for each thing that it finds and once for each formula.
+
+use itertools::Itertools;
+
+use super::net::{EXCEEDS, FAULTS, Net, SIGHTS, Watch};
+use super::output::{self, Path, Report, SENTINEL};
+use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Trail, Undecided};
+use crate::checker::Provenance;
+use crate::checker::process::Workspace;
+use crate::checker::search::{self, AtStop, Explorer, Found, Sought};
+use crate::ir::{Formula, Goal, System};
+
+const NET: &str = "net.pn";
+
+/// The arguments of a breadth-first search for a halted state. Options act in order, so the switches come first.
+pub fn search_arguments(switches: &[String], file: &str) -> Vec<String> {
+    let rest = ["-L", file, "-e", "breadth", "-e", SENTINEL, "-e", "exit"].map(String::from);
+    ["-w".to_owned()].into_iter().chain(switches.iter().map(|switch| format!("-D{switch}"))).chain(rest).collect()
+}
+
+pub fn formula_arguments(formula: &str, file: &str) -> Vec<String> {
+    ["-w", "-DLTL", "-p", "lbt", "-m", file, "-e", formula, "-e", SENTINEL, "-e", "exit"].map(String::from).into()
+}
+
+pub struct MariaEngine<'a>(pub Provenance<'a>);
+
+impl Engine for MariaEngine<'_> {
+    fn name(&self) -> &'static str {
+        "maria"
+    }
+
+    fn decide(&self, system: &System, goals: &[Goal], budget: &Budget) -> Vec<Answer> {
+        search::decide(&Runner { provenance: self.0, original: system, budget }, "MARIA", system, goals)
+    }
+
+    fn count(&self, system: &System, _: &CountRequest, budget: &Budget) -> Counts {
+        let runner = Runner { provenance: self.0, original: system, budget };
+        let count = || {
+            let report = runner.run(&runner.load(system, &[], &[])?.1, &search_arguments(&[], NET))?;
+            let (states, transitions) = report.states_and_arcs.unzip();
+            match report.paths.first() {
+                Some(path) => Err(Undecided::Beyond(runner.trail(path)?)),
+                None => Ok(Counts { states, transitions, ..Counts::default() }),
+            }
+        };
+        count().unwrap_or_else(Counts::none)
+    }
+}
+
+struct Runner<'a> {
+    provenance: Provenance<'a>,
+    original: &'a System,
+    budget: &'a Budget,
+}
+
+impl Runner<'_> {
+    fn load(
+        &self,
+        system: &System,
+        watches: &[Watch],
+        formulas: &[Formula],
+    ) -> Result<(Net, Workspace<'_>), Undecided> {
+        let net =
+            Net::new([self.original, system], self.provenance, watches, formulas).map_err(Undecided::Unsupported)?;
+        let workspace = Workspace::new("maria", self.budget)?;
+        workspace.write(NET, &net.to_string())?;
+        Ok((net, workspace))
+    }
+
+    fn run(&self, workspace: &Workspace, arguments: &[String]) -> Result<Report, Undecided> {
+        (self.budget.progress)("MARIA: searching");
+        let finished = workspace.run("maria", arguments)?;
+        match output::read(&finished.text) {
+            Report { complaint: Some(line), .. } => Err(Undecided::Failed(format!(
+                "`maria` printed `{}`; `--keep DIR` saves its files and output",
+                &line[..line.floor_char_boundary(200)]
+            ))),
+            report @ Report { reached_sentinel: true, states_and_arcs: Some(_), .. } => Ok(report),
+            _ => Err(finished.failure("maria")),
+        }
+    }
+
+    fn trail(&self, path: &Path) -> Result<Trail, Undecided> {
+        path.trail(self.original)
+            .map_err(|name| Undecided::Failed(format!("`maria` fired `{name}`, which we do not know")))
+    }
+
+    /// A run that violates one of the net's formulas.
+    fn counter_example(&self, workspace: &Workspace, formula: &str) -> Found {
+        match self.run(workspace, &formula_arguments(formula, NET))? {
+            Report { holds: true, paths, .. } if paths.is_empty() => Ok(None),
+            Report { holds: false, paths, .. } if paths.len() == 1 => self.trail(&paths[0]).map(Some),
+            _ => Err(Undecided::Failed("`maria` gave no verdict on a formula".into())),
+        }
+    }
+}
+
+impl Explorer for Runner<'_> {
+    fn find(&self, system: &System, sought: &[Sought]) -> Result<Vec<Found>, Undecided> {
+        let watch = |(at, sought): (usize, &Sought)| Watch {
+            name: at.to_string(),
+            comment: String::new(),
+            sought: sought.clone(),
+        };
+        let (_, workspace) = self.load(system, &sought.iter().enumerate().map(watch).collect_vec(), &[])?;
+        let (fault, bound) = (sought.len(), sought.len() + 1);
+        let number = |at: usize| if sought[at] == Sought::Fault { fault } else { at };
+        let mut trails: Vec<Option<Trail>> = vec![None; sought.len() + 2];
+        let mut unfinished = None;
+        while (0..sought.len()).any(|at| trails[number(at)].is_none()) {
+            let mut switches =
+                (0..fault).filter(|&at| trails[at].is_none()).map(|at| format!("FIND_{at}")).collect_vec();
+            switches.extend(trails[fault].is_some().then(|| "IGNORE_FAULTS".into()));
+            switches.extend(trails[bound].is_some().then(|| "IGNORE_BOUNDS".into()));
+            let report = match self.run(&workspace, &search_arguments(&switches, NET)) {
+                Err(limit @ Undecided::Limit(_)) => {
+                    unfinished = Some(limit);
+                    break;
+                }
+                other => other?,
+            };
+            let Some(path) = report.paths.first() else { break };
+            let found = match path.last_transition() {
+                name if name.starts_with(FAULTS) => Some(fault),
+                name if name.starts_with(EXCEEDS) => Some(bound),
+                name => name.strip_prefix(SIGHTS).and_then(|at| at.parse().ok()),
+            };
+            let slot = found.and_then(|at| trails.get_mut(at)).filter(|slot| slot.is_none());
+            *slot.ok_or_else(|| Undecided::Failed("a path of `maria` leads to nothing that was sought".into()))? =
+                Some(self.trail(path)?);
+        }
+        let stop = trails[fault..].iter().flatten().min_by_key(|trail| trail.moves.len());
+        let otherwise = stop.cloned().map(Undecided::Beyond).or(unfinished).map_or(Ok(None), Err);
+        Ok((0..sought.len())
+            .map(|at| trails[number(at)].clone().map_or(otherwise.clone(), |it| Ok(Some(it))))
+            .collect())
+    }
+
+    fn runs(&self, system: &System, formulas: &[Formula], at_stop: AtStop) -> Result<Vec<Found>, Undecided> {
+        let (net, workspace) = self.load(system, &[], &formulas.iter().map(|it| !it.clone()).collect_vec())?;
+        if at_stop == AtStop::Report
+            && (net.can_fault || net.can_exceed)
+            && let Some(path) = self.run(&workspace, &search_arguments(&[], NET))?.paths.first()
+        {
+            return Err(Undecided::Beyond(self.trail(path)?));
+        }
+        Ok(net.formulas.iter().map(|formula| self.counter_example(&workspace, formula)).collect())
+    }
+}

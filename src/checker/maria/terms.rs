@@ -1,0 +1,352 @@
+//! Expressions in MARIA's language, where two integer types never compare and a constant must fit its context.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::checker::names::Names;
+use crate::checker::tables::as_function;
+use crate::checker::text::{applied, wrap};
+use crate::ir::{BOOL, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
+use crate::passes::fold::{Write, next_values};
+use crate::passes::ground::Grounder;
+
+/// The name and the type of each local. No type stands for MARIA's own `int`.
+pub type Scope = FxHashMap<LocalId, (String, Option<TypeId>)>;
+
+struct Term {
+    text: String,
+    ty: Option<TypeId>,
+    constant: Option<i64>,
+    /// Whether it can be an operand without parentheses.
+    tight: bool,
+}
+
+impl Term {
+    fn tight(text: String, ty: Option<TypeId>) -> Self {
+        Self { text, ty, constant: None, tight: true }
+    }
+
+    fn loose(text: String, ty: Option<TypeId>) -> Self {
+        Self { tight: false, ..Self::tight(text, ty) }
+    }
+
+    fn operand(self) -> String {
+        if self.tight { self.text } else { format!("({})", self.text) }
+    }
+
+    /// A bare number is unsigned, and would make the operation so.
+    fn signed(self) -> String {
+        if self.ty.is_none() && self.constant.is_none() { self.operand() } else { format!("is int {}", self.operand()) }
+    }
+}
+
+/// A function that is declared, with the places that it reads: MARIA's functions see only their arguments.
+#[derive(Clone)]
+struct Function {
+    name: String,
+    reads: BTreeSet<VarId>,
+    ty: Option<TypeId>,
+}
+
+pub struct Printer<'a> {
+    system: &'a System,
+    pub grounder: Grounder<'a>,
+    pub names: Names,
+    pub places: Vec<String>,
+    /// Types, constants and functions, each after those that it uses.
+    pub types: Vec<String>,
+    pub functions: Vec<String>,
+    /// The places that were read since this was last emptied.
+    pub reads: BTreeSet<VarId>,
+    pub reads_halted: bool,
+    type_names: FxHashMap<(Vec<TypeId>, TypeId), String>,
+    symbols: FxHashMap<(TypeId, i64), String>,
+    tables: FxHashMap<TableId, String>,
+    /// By the constant arguments, which MARIA would otherwise fold even in code that is never reached.
+    definitions: FxHashMap<(DefinitionId, Vec<Option<i64>>), Function>,
+    action_params: FxHashSet<LocalId>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(system: &'a System) -> Self {
+        let mut names = Names::default();
+        Self {
+            system,
+            grounder: Grounder::new(system).keeping_calls(),
+            places: system.variables.iter().map(|variable| names.issue("v_", &variable.name)).collect(),
+            names,
+            types: Vec::new(),
+            functions: Vec::new(),
+            reads: BTreeSet::new(),
+            reads_halted: false,
+            type_names: FxHashMap::default(),
+            symbols: FxHashMap::default(),
+            tables: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+            action_params: system.actions.iter().flat_map(|action| action.params.clone()).collect(),
+        }
+    }
+
+    /// The name of a scalar type or of an array of it, which is declared when it is first asked for.
+    pub fn type_name(&mut self, dims: &[TypeId], ty: TypeId) -> String {
+        if dims.is_empty() && ty == BOOL {
+            return "bool".into();
+        }
+        if let Some(known) = self.type_names.get(&(dims.to_vec(), ty)) {
+            return known.clone();
+        }
+        let scalar = &self.system[ty];
+        let (name, definition) = match dims.split_first() {
+            None => {
+                (scalar.name.replace('-', "m").replace("..", "_to_"), format!("int ({}..{})", scalar.low, scalar.high))
+            }
+            Some((&dim, rest)) => {
+                let (item, index) = (self.type_name(rest, ty), self.type_name(&[], dim));
+                let plain = |name: &str| name.strip_prefix("t_").unwrap_or(name).to_owned();
+                (format!("{}_by_{}", plain(&item), plain(&index)), format!("{item}[{index}]"))
+            }
+        };
+        let name = self.names.issue("t_", &name);
+        self.types.push(format!("typedef {definition} {name};"));
+        self.type_names.insert((dims.to_vec(), ty), name.clone());
+        name
+    }
+
+    pub fn place_type(&mut self, variable: VarId) -> String {
+        self.type_name(&self.system[variable].dims, self.system[variable].ty)
+    }
+
+    fn declared_as(&mut self, ty: Option<TypeId>) -> String {
+        ty.map_or_else(|| "int".into(), |ty| self.type_name(&[], ty))
+    }
+
+    pub fn condition(&mut self, expr: &Expr, scope: &Scope) -> String {
+        self.term(&self.grounder.expr(expr), scope).text
+    }
+
+    pub fn constant(&mut self, ty: TypeId, value: i64) -> String {
+        self.fitted(&self.system.constant(ty, value), Some(ty), &Scope::default())
+    }
+
+    /// The token of a place after these writes to it.
+    pub fn updated(&mut self, variable: VarId, writes: &[&Write], scope: &Scope) -> String {
+        let (system, place) = (self.system, self.places[variable.index()].clone());
+        self.reads.insert(variable);
+        if writes.iter().all(|write| write.when == Expr::TRUE)
+            && (writes.len() == 1 || system[variable].dims.len() == 1)
+        {
+            let write = |token: String, write: &&Write| {
+                let indices = write.indices.iter().map(|index| self.grounder.expr(index)).collect_vec();
+                self.with_elements(token, variable, &[(indices, self.grounder.expr(&write.value))], 0, scope)
+            };
+            return writes.iter().fold(place, write);
+        }
+        // A chain of conditional writes would repeat the whole array at every link.
+        let element = |(cell, value): (usize, Expr)| {
+            let key = system.cell_owner(cell).1.into_iter().zip(&system[variable].dims);
+            (key.map(|(index, &dim)| system.constant(dim, index)).collect_vec(), self.grounder.expr(&value))
+        };
+        let elements = next_values(system, writes.iter().copied()).into_iter().map(element).collect_vec();
+        self.with_elements(place, variable, &elements, 0, scope)
+    }
+
+    fn with_elements(
+        &mut self,
+        array: String,
+        variable: VarId,
+        elements: &[(Vec<Expr>, Expr)],
+        depth: usize,
+        scope: &Scope,
+    ) -> String {
+        let declared = &self.system[variable];
+        let Some(&dim) = declared.dims.get(depth) else {
+            return elements.last().map_or(array, |(_, value)| self.fitted(value, Some(declared.ty), scope));
+        };
+        let mut text = array.clone();
+        for row in elements.chunk_by(|left, right| left.0[depth] == right.0[depth]) {
+            let index = self.fitted(&row[0].0[depth], Some(dim), scope);
+            let value = self.with_elements(format!("{array}[{index}]"), variable, row, depth + 1, scope);
+            text += &format!(".{{ [{index}] {value} }}");
+        }
+        text
+    }
+
+    /// An expression as a value of a type. A constant outside it stands only in code that is never reached.
+    fn fitted(&mut self, expr: &Expr, ty: Option<TypeId>, scope: &Scope) -> String {
+        let term = self.term(expr, scope);
+        match (ty, term.constant) {
+            (None, _) => term.signed(),
+            _ if term.ty == ty => term.operand(),
+            (Some(ty), Some(value)) => value.clamp(self.system[ty].low, self.system[ty].high).to_string(),
+            (Some(ty), None) => format!("is {} {}", self.type_name(&[], ty), term.operand()),
+        }
+    }
+
+    fn term(&mut self, expr: &Expr, scope: &Scope) -> Term {
+        let system = self.system;
+        match expr {
+            Expr::Bool(value) => Term::tight(value.to_string(), Some(BOOL)),
+            Expr::Int(value) => Term { constant: Some(*value), ..Term::tight(value.to_string(), None) },
+            Expr::Symbol(ty, value) => {
+                Term { constant: Some(*value), ..Term::tight(self.symbol(*ty, *value), Some(*ty)) }
+            }
+            Expr::Local(local) => {
+                scope.get(local).map_or_else(unprintable, |(name, ty)| Term::tight(name.clone(), *ty))
+            }
+            Expr::Read(variable, indices) => {
+                self.reads.insert(*variable);
+                let indices = indices.iter().zip(&system[*variable].dims);
+                let indices: String =
+                    indices.map(|(at, &dim)| format!("[{}]", self.fitted(at, Some(dim), scope))).collect();
+                Term::tight(format!("{}{indices}", self.places[variable.index()]), Some(system[*variable].ty))
+            }
+            Expr::Lookup(table, key) => {
+                let key = key.iter().zip(&system[*table].dims);
+                let key = key.map(|(part, &dim)| self.fitted(part, only_bool(dim), scope)).collect_vec();
+                Term::tight(applied(&self.table(*table), &key), only_bool(system[*table].ty))
+            }
+            Expr::Call(definition, arguments) => self.call(*definition, arguments, scope),
+            Expr::Not(inner) => Term::tight(format!("!{}", self.term(inner, scope).operand()), Some(BOOL)),
+            Expr::And(items) | Expr::Or(items) => {
+                let mut items = items.iter().map(|item| match item {
+                    Expr::Binary(..) => self.term(item, scope).text,
+                    _ => self.term(item, scope).operand(),
+                });
+                Term::loose(items.join(if matches!(expr, Expr::And(_)) { " && " } else { " || " }), Some(BOOL))
+            }
+            Expr::Binary(op, operands) if op.is_comparison() => self.comparison(*op, operands, scope),
+            Expr::Binary(op, operands) => self.arithmetic(*op, operands, scope),
+            Expr::Ite(parts) => {
+                let [test, then, otherwise] = parts.each_ref().map(|part| self.term(part, scope));
+                let ty = then.ty.filter(|_| then.ty == otherwise.ty);
+                let [then, otherwise] =
+                    [then, otherwise].map(|it| if ty.is_some() { it.operand() } else { it.signed() });
+                Term::loose(format!("{} ? {then} : {otherwise}", test.operand()), ty)
+            }
+            Expr::Beyond => {
+                self.reads_halted = true;
+                Term::tight("halted".into(), Some(BOOL))
+            }
+            Expr::Quantified(..) | Expr::Event(_) | Expr::Enabled(_) | Expr::Ended => unprintable(),
+        }
+    }
+
+    fn comparison(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
+        let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
+        let fits = |value| left.ty.is_none_or(|ty| self.system[ty].range().contains(value));
+        let is_alike = left.ty == right.ty || (right.ty.is_none() && right.constant.is_some_and(fits));
+        let [left, right] = [left, right].map(|it| if is_alike { it.operand() } else { it.signed() });
+        Term::loose(format!("{left} {} {right}", op.symbol()), Some(BOOL))
+    }
+
+    fn arithmetic(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
+        if matches!(op, Op::Div | Op::Rem) && operands[1].as_constant() == Some(0) {
+            return self.term(&Expr::Int(0), scope);
+        }
+        let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
+        let (left, right) = (if left.constant.is_some() { left.signed() } else { left.operand() }, right.operand());
+        let ranges = operands.each_ref().map(|operand| self.system.range(operand));
+        let text = match op {
+            // MARIA's `%` rejects a negative operand.
+            Op::Rem if ranges.iter().any(|range| range.low < 0) => {
+                let size = format!("(is int {right} < 0 ? is int 0 - {right} : is int {right})");
+                format!("is int {left} < 0 ? is int 0 - (is int 0 - {left}) % {size} : is int {left} % {size}")
+            }
+            // Its test for overflow divides by a factor, and crashes on zero.
+            Op::Mul if ranges.iter().any(|range| range.contains(0)) => {
+                format!("(is int {left} == 0 || is int {right} == 0) ? is int 0 : is int {left} * {right}")
+            }
+            _ => format!("{left} {} {right}", op.symbol()),
+        };
+        Term::loose(text, None)
+    }
+
+    fn symbol(&mut self, ty: TypeId, value: i64) -> String {
+        if let Some(known) = self.symbols.get(&(ty, value)) {
+            return known.clone();
+        }
+        let (owner, type_name) = (&self.system[ty], self.type_name(&[], ty));
+        let name = self.names.issue_within("e_", &owner.name, owner.symbol(value).unwrap_or_default());
+        self.types.push(format!("{type_name} {name} = {value};"));
+        self.symbols.insert((ty, value), name.clone());
+        name
+    }
+
+    fn table(&mut self, table: TableId) -> String {
+        if let Some(known) = self.tables.get(&table) {
+            return known.clone();
+        }
+        let (declared, (params, body)) = (&self.system[table], as_function(self.system, table, "k_"));
+        let params =
+            params.into_iter().zip(&declared.dims).map(|((local, name), &dim)| (local, (name, only_bool(dim))));
+        let name = self.declare(&declared.name, params.collect(), &body, only_bool(declared.ty)).name;
+        self.tables.insert(table, name.clone());
+        name
+    }
+
+    fn call(&mut self, id: DefinitionId, arguments: &[Expr], scope: &Scope) -> Term {
+        let (system, definition) = (self.system, &self.system[id]);
+        let key = (id, arguments.iter().map(Expr::as_constant).collect_vec());
+        let (fixed, open): (Vec<_>, Vec<_>) =
+            definition.params.iter().zip(arguments).partition(|(_, argument)| argument.as_constant().is_some());
+        let param_type = |printer: &Self, param: LocalId| {
+            Some(system[param].ty).filter(|&ty| ty == BOOL || printer.action_params.contains(&param))
+        };
+        if !self.definitions.contains_key(&key) {
+            let (locals, values): (Vec<LocalId>, Vec<Expr>) = fixed.iter().map(|it| (*it.0, it.1.clone())).unzip();
+            let body = self.grounder.expr(&definition.body.substitute(&locals, &values));
+            if body.as_constant().is_some() {
+                return self.term(&body, scope);
+            }
+            let mut names = Names::default();
+            let params = open.iter().map(|&(&it, _)| (it, (names.issue("k_", &system[it].name), param_type(self, it))));
+            let name = [definition.name.clone()]
+                .into_iter()
+                .chain(values.iter().map(|it| system.show(it).to_string()))
+                .join(" ");
+            let function = self.declare(&name, params.collect(), &body, definition.boolean.then_some(BOOL));
+            self.definitions.insert(key.clone(), function);
+        }
+        let Function { name, reads, ty } = self.definitions[&key].clone();
+        let mut words = open.iter().map(|&(&it, value)| self.fitted(value, param_type(self, it), scope)).collect_vec();
+        words.extend(reads.iter().map(|read| self.places[read.index()].clone()));
+        self.reads.extend(reads);
+        Term::tight(applied(&name, &words), ty)
+    }
+
+    fn declare(
+        &mut self,
+        name: &str,
+        params: IndexMap<LocalId, (String, Option<TypeId>)>,
+        body: &Expr,
+        ty: Option<TypeId>,
+    ) -> Function {
+        let outer = std::mem::take(&mut self.reads);
+        let body = self.fitted(body, ty, &params.clone().into_iter().collect());
+        let reads = std::mem::replace(&mut self.reads, outer);
+        let mut params =
+            params.into_values().map(|(name, ty)| format!("{} {name}", self.declared_as(ty))).collect_vec();
+        params.extend(reads.iter().map(|&read| format!("{} {}", self.place_type(read), self.places[read.index()])));
+        let name = self.names.issue("d_", name);
+        let head = format!(
+            "{} {}{}",
+            self.declared_as(ty),
+            applied(&name, &params),
+            if params.is_empty() { " =" } else { "" }
+        );
+        self.functions.push(format!("{}\n  {};", wrap(&head, 0, "\n    "), wrap(&body, 2, "\n  ")));
+        Function { name, reads, ty }
+    }
+}
+
+fn only_bool(ty: TypeId) -> Option<TypeId> {
+    (ty == BOOL).then_some(BOOL)
+}
+
+/// The passes leave none of these. MARIA reports the word as an error, which is never taken for a verdict.
+fn unprintable() -> Term {
+    Term::tight("undefined".into(), None)
+}

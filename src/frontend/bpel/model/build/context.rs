@@ -1,0 +1,186 @@
+//! Where in a process an activity stands: what is declared around it, and who catches and compensates for it.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::Builder;
+use crate::frontend::bpel::model::graph::{Op, Point};
+use crate::frontend::bpel::model::shape::Shape;
+use crate::frontend::bpel::model::store::{Kind, Node};
+use crate::frontend::bpel::model::term::Term;
+use crate::frontend::bpel::names::Name;
+use crate::frontend::bpel::project::Member;
+use crate::frontend::bpel::syntax::{Activity, ActivityId, CorrelationSet, MessageUse, PartnerLink, VariableType};
+use crate::frontend::bpel::wsdl::{Operation, Side};
+use crate::source::Span;
+
+#[derive(Clone)]
+pub struct Variable {
+    pub node: Node,
+    pub ty: Option<VariableType>,
+    pub shape: Shape,
+    /// For each part, the cell that is set once it has a value. Where the parts are not known, one stands for all.
+    pub flags: Vec<(String, Node)>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Link {
+    pub status: Node,
+    /// A late condition: its source is in an isolated scope that is still running.
+    pub hidden: usize,
+}
+
+/// What one scope, flow or handler declares.
+pub struct Frame<'a> {
+    pub node: Node,
+    pub variables: FxHashMap<&'a str, Variable>,
+    pub partner_links: FxHashMap<&'a str, &'a PartnerLink>,
+    pub sets: FxHashMap<&'a str, (Node, &'a CorrelationSet)>,
+    /// The record of their open requests. The default exchange has the empty name.
+    pub exchanges: FxHashMap<&'a str, Node>,
+    pub links: FxHashMap<&'a str, Link>,
+    outer: Option<Rc<Frame<'a>>>,
+}
+
+#[derive(Clone)]
+pub struct Context<'a> {
+    pub process: usize,
+    pub member: &'a Member,
+    pub frame: Rc<Frame<'a>>,
+    pub thread: Node,
+    /// The activity that is being built.
+    pub origin: Span,
+    pub activity: Option<ActivityId>,
+    pub title: Rc<str>,
+    /// Who catches a fault, and with whom the threads here are stopped.
+    pub region: usize,
+    pub group: usize,
+    /// Where a scope that completes installs its compensation handler, if anything can call that.
+    pub owner: Option<usize>,
+    /// It may run more than once in one run of that owner.
+    pub repeats: bool,
+    /// In a handler: whose scopes `compensate` is about, and whose fault `rethrow` throws.
+    pub compensates: Option<usize>,
+    pub caught: Option<usize>,
+    pub exits_on_standard_fault: bool,
+    pub isolated: Option<usize>,
+    /// For the innermost scope with a thread of its own: the point at which the thread around it waits, and the cell
+    /// that says in which order it was completed, if it can be compensated.
+    pub awaited: Option<Point>,
+    pub rank: Option<Node>,
+}
+
+impl Variable {
+    pub fn is_message(&self) -> bool {
+        matches!(self.ty, Some(VariableType::Message(_)))
+    }
+
+    pub fn flag(&self, part: &str) -> Option<Node> {
+        self.flags.iter().find(|flag| flag.0 == part || flag.0.is_empty()).map(|flag| flag.1)
+    }
+
+    pub fn lacks_a_part(&self) -> Term {
+        Term::any(self.flags.iter().map(|flag| flag.1.is_unset()))
+    }
+
+    pub fn mark_initialised(&self) -> Vec<Op> {
+        self.flags.iter().map(|flag| Op::Set(flag.1, Term::TRUE)).collect()
+    }
+}
+
+impl<'a> Frame<'a> {
+    pub fn new(node: Node, outer: Option<Rc<Self>>) -> Self {
+        let (variables, partner_links, sets, exchanges, links) = Default::default();
+        Self { node, variables, partner_links, sets, exchanges, links, outer }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub fn new(process: usize, member: &'a Member, frame: Rc<Frame<'a>>) -> Self {
+        Self {
+            process,
+            member,
+            thread: frame.node,
+            frame,
+            origin: member.process.span,
+            activity: None,
+            title: format!("process {}", member.process.name).into(),
+            region: 0,
+            group: 0,
+            owner: None,
+            repeats: false,
+            compensates: None,
+            caught: None,
+            exits_on_standard_fault: false,
+            isolated: None,
+            awaited: None,
+            rank: None,
+        }
+    }
+
+    pub fn inside(&self, activity: &Activity) -> Self {
+        let title =
+            activity.name.as_ref().map_or_else(|| activity.tag.clone(), |name| format!("{} {name}", activity.tag));
+        Self { origin: activity.span, activity: Some(activity.id), title: title.into(), ..self.clone() }
+    }
+
+    pub fn at(&self, origin: Span) -> Self {
+        Self { origin, ..self.clone() }
+    }
+
+    pub fn repeating(&self) -> Self {
+        Self { repeats: true, ..self.clone() }
+    }
+
+    pub fn find<T: Clone>(
+        &self,
+        table: impl for<'f> Fn(&'f Frame<'a>) -> &'f FxHashMap<&'a str, T>,
+        name: &str,
+    ) -> Option<T> {
+        std::iter::successors(Some(&*self.frame), |frame| frame.outer.as_deref())
+            .find_map(|it| table(it).get(name).cloned())
+    }
+
+    pub fn link(&self, name: &str) -> Option<Link> {
+        self.find(|frame| &frame.links, name)
+    }
+
+    pub fn shape(&self, ty: Option<&VariableType>) -> Shape {
+        Shape::of(&self.member.definitions, ty)
+    }
+
+    pub fn operation(&self, message: &MessageUse, side: Side) -> Option<&'a Operation> {
+        let link = self.find(|frame| &frame.partner_links, &message.partner_link)?;
+        self.member.definitions.operation_of(message, link, side)
+    }
+}
+
+impl<'a> Builder<'a, '_> {
+    pub(super) fn declare(
+        &mut self,
+        context: &Context,
+        frame: &mut Frame<'a>,
+        name: &'a Name,
+        ty: Option<&VariableType>,
+    ) {
+        let (store, shape) = (&mut self.graph.store, context.shape(ty));
+        let node = store.add(frame.node, name, Kind::Record, name.span);
+        store[node].declared = true;
+        let parts: Vec<String> = shape
+            .message()
+            .map_or(vec![String::new()], |it| it.parts.iter().map(|part| part.name.to_string()).collect());
+        let flag = |part: String| (store.child(node, format!("{part} is set").trim_start(), Kind::Control), part);
+        let flags = parts.into_iter().map(flag).map(|(flag, part)| (part, flag)).collect();
+        let variable = Variable { node, ty: ty.cloned(), shape, flags };
+        self.landmarks.variables.push((context.process, name.to_string(), variable.clone()));
+        frame.variables.insert(name, variable);
+    }
+
+    /// Nothing for an opaque name.
+    pub(super) fn variable(&mut self, context: &Context, name: &str) -> Option<Variable> {
+        let variable = context.find(|frame| &frame.variables, name)?;
+        context.isolated.into_iter().for_each(|scope| _ = self.isolated[scope].uses.insert(variable.node));
+        Some(variable)
+    }
+}

@@ -1,0 +1,349 @@
+//! Messages that a process sends: `reply`, and `invoke` with what comes back.
+
+use itertools::Itertools;
+
+use super::Builder;
+use super::context::Context;
+use super::fault::{Check, Fault};
+use super::inbound::{Content, part_variables};
+use super::ports::{Slot, status};
+use crate::frontend::bpel::model::environment::{Behaviour, End, Use};
+use crate::frontend::bpel::model::graph::{Happening, Op, Point, Route, Source, Telling, Transfer};
+use crate::frontend::bpel::model::store::{Kind, Node};
+use crate::frontend::bpel::model::term::Term;
+use crate::frontend::bpel::names::{QName, Reference};
+use crate::frontend::bpel::syntax::{Correlation, Initiate, Invoke, MessageUse, Pattern, VariableType};
+use crate::frontend::bpel::wsdl::{Operation, Side};
+
+fn message_type(name: Option<&Reference>) -> Option<VariableType> {
+    name.cloned().map(VariableType::Message)
+}
+
+/// An `invoke` that waits for its answer.
+struct Call<'a, 'c> {
+    context: &'c Context<'a>,
+    invoke: &'a Invoke,
+    operation: Option<&'a Operation>,
+    point: Point,
+    next: Vec<Op>,
+}
+
+impl<'a> Builder<'a, '_> {
+    fn transfer(&mut self, context: &Context, route: Route, label: String, payload: Option<Node>) -> Op {
+        self.tell(context, Telling::Transfer(Transfer { route, label, payload }))
+    }
+
+    /// Makes the message, and sends it as `send` says unless that raises a fault.
+    fn compose(
+        &mut self,
+        context: &Context,
+        (message, correlations): (&MessageUse, &[&Correlation]),
+        ty: Option<&VariableType>,
+        mut checks: Vec<Check>,
+        send: impl FnOnce(&mut Self, Node) -> (Vec<Op>, Vec<Op>),
+    ) -> Vec<Op> {
+        let ty = self.message_type(context, ty, message.variable.as_ref());
+        let variable = message.variable.as_ref().and_then(|name| Some((name, self.variable(context, name)?)));
+        checks.extend(variable.iter().map(|(name, variable)| Check::uninitialised(variable.lacks_a_part(), name)));
+        let (content, make) = match variable {
+            Some((_, variable)) if variable.is_message() || variable.ty.is_none() => {
+                (Content { node: variable.node, finish: Vec::new() }, Vec::new())
+            }
+            _ => {
+                let (node, shape) = (self.cell(context, "message", Kind::Record), context.shape(ty.as_ref()));
+                let mut make = vec![Op::Copy(node, Source::Unknown)];
+                for (part, name) in part_variables(&shape, message.variable.as_ref(), &message.parts) {
+                    let Some(variable) = self.variable(context, name) else { continue };
+                    checks.push(Check::uninitialised(variable.lacks_a_part(), name));
+                    let store = &mut self.graph.store;
+                    make.push(Op::Copy(
+                        store.descend(node, &[part]),
+                        Source::Node(store.descend(variable.node, &[String::new()])),
+                    ));
+                }
+                (Content { node, finish: vec![Op::clear(node)] }, make)
+            }
+        };
+        let (violations, initiate) = self.correlate(context, correlations, ty.as_ref(), content.node, false);
+        checks.extend(violations);
+        let (sent, next) = send(self, content.node);
+        [
+            make,
+            self.unless_undoing(
+                context,
+                checks,
+                &content.finish.clone(),
+                [initiate, sent, content.finish, next].concat(),
+            ),
+        ]
+        .concat()
+    }
+
+    pub(super) fn reply(
+        &mut self,
+        context: &Context<'a>,
+        message: &'a MessageUse,
+        fault: Option<&QName>,
+        next: Vec<Op>,
+    ) -> Vec<Op> {
+        let (request, operation) = (self.open_request(context, message), context.operation(message, Side::Mine));
+        let ty = message_type(operation.and_then(|operation| match fault {
+            Some(fault) => operation.faults.iter().find(|it| it.name.local == fault.local)?.message.as_ref(),
+            None => operation.output.as_ref(),
+        }));
+        let is_opaque = message.partner_link.is_opaque() || message.operation.is_opaque();
+        let missing = Check::new(
+            if is_opaque { Term::FALSE } else { request.is_unset() },
+            "missingRequest",
+            "no such request is open",
+        );
+        let label = fault.map_or_else(|| format!("answer to {}", message.operation), |fault| format!("fault {fault}"));
+        let slots = self.port(context, message).map(|port| port.slots).unwrap_or_default();
+        self.compose(
+            context,
+            (message, &message.correlations.iter().collect_vec()),
+            ty.as_ref(),
+            vec![missing],
+            |builder, content| {
+                let mut ops = vec![builder.event(context, Happening::Replied, &message.operation)];
+                for (at, slot) in slots.iter().enumerate() {
+                    let route = slot.caller.map_or_else(
+                        || Route::ToPartner(slot.partner_link.clone()),
+                        |to| Route::Put { slot: slot.status, to },
+                    );
+                    let how = Term::word(fault.map_or(status::ANSWERED, |fault| &fault.local));
+                    let mut answer =
+                        vec![builder.transfer(context, route, label.clone(), Some(content)), Op::Set(slot.status, how)];
+                    answer.extend(
+                        (fault.is_none() || slot.caller.is_some())
+                            .then_some(Op::Copy(slot.answer, Source::Node(content))),
+                    );
+                    ops.extend(Op::when(request.read().is(Term::count(at)), answer));
+                }
+                ops.push(Op::clear(request));
+                (ops, next)
+            },
+        )
+    }
+
+    pub(super) fn invoke(&mut self, context: &Context<'a>, invoke: &'a Invoke, next: Vec<Op>) -> Vec<Op> {
+        let (message, start) = (&invoke.message, self.start_point(context));
+        let operation = context.operation(message, Side::Partner);
+        let wants_answer = invoke.output_variable.is_some() || !invoke.from_parts.is_empty();
+        let is_two_way = operation.map_or(wants_answer, |operation| operation.output.is_some());
+        let (ty, point) = (
+            message_type(operation.and_then(|it| it.input.as_ref())),
+            self.point(context, &format!("answer to {}", context.title)),
+        );
+        self.waits(
+            context,
+            &point,
+            format!("{} waits for the answer to `{}` from {}", context.title, message.operation, message.partner_link),
+            Vec::new(),
+        );
+        let call = is_two_way.then(|| Call { context, invoke, operation, point: point.clone(), next: next.clone() });
+        let provider = self.environment.wires.get(&(context.process, message.partner_link.as_str())).copied();
+        let correlations = message.correlations.iter().filter(|it| it.pattern != Some(Pattern::Response)).collect_vec();
+        let ops = self.compose(context, (message, &correlations), ty.as_ref(), Vec::new(), |builder, content| {
+            let mut ops = vec![builder.event(context, Happening::Sent, &message.operation)];
+            ops.extend(match provider {
+                Some(provider) => builder.call_process(context, message, provider, content, call),
+                None => builder.call_partner(context, message, content, call),
+            });
+            (ops, if is_two_way { vec![point.go()] } else { next })
+        });
+        let told = self.scene(context, &*context.title);
+        self.step(context, &start, &context.title, Term::TRUE, [vec![told], ops].concat());
+        vec![start.go()]
+    }
+
+    fn call_partner(
+        &mut self,
+        context: &Context<'a>,
+        message: &MessageUse,
+        content: Node,
+        call: Option<Call<'a, '_>>,
+    ) -> Vec<Op> {
+        let partner = message.partner_link.to_string();
+        let mut ops = vec![self.transfer(
+            context,
+            Route::ToPartner(partner.clone()),
+            message.operation.to_string(),
+            Some(content),
+        )];
+        let Some(call) = call else { return ops };
+        let ty = self.answer_type(&call);
+        let outside = |ty: Option<&VariableType>, payload| Source::Outside(context.shape(ty), payload);
+        let declared = call.operation.iter().flat_map(|operation| &operation.faults);
+        let declared = declared
+            .map(|it| Fault { name: it.name.value.clone(), data: Some(message_type(it.message.as_ref())) })
+            .collect_vec();
+        let default = if self.environment.settings.partner_faults { &Behaviour::Any } else { &Behaviour::Reply };
+        let (answer, faults, done) = match self.environment.partners.get(message.operation.as_str()).unwrap_or(default)
+        {
+            Behaviour::Any => {
+                if call.operation.is_none() {
+                    self.reader.abstracted(
+                        message.span,
+                        format!("no WSDL defines `{}`, so it is taken never to answer with a fault", message.operation),
+                    );
+                }
+                (Some(outside(ty.as_ref(), None)), declared, Vec::new())
+            }
+            Behaviour::Reply => (Some(outside(ty.as_ref(), None)), Vec::new(), Vec::new()),
+            Behaviour::Value(payload) => (Some(outside(ty.as_ref(), Some(payload.clone()))), Vec::new(), Vec::new()),
+            Behaviour::Echo => {
+                let input = message_type(call.operation.and_then(|it| it.input.as_ref()));
+                let (echo, first) =
+                    (self.cell(context, "echo", Kind::Data), context.shape(input.as_ref()).leaves().into_iter().next());
+                ops.push(Op::Set(
+                    echo,
+                    first.map_or(Term::UNKNOWN, |path| self.graph.store.descend(content, &path).read()),
+                ));
+                (Some(Source::Everywhere(echo.read())), Vec::new(), vec![Op::clear(echo)])
+            }
+            Behaviour::Fault(name) => (None, vec![self.named_fault(&call, name, declared)], Vec::new()),
+        };
+        if let Some(answer) = answer {
+            self.take_answer(&call, Term::TRUE, Route::FromPartner(partner.clone()), answer, done);
+        }
+        for fault in faults {
+            let data = outside(fault.data.as_ref().and_then(Option::as_ref), None);
+            self.take_fault(&call, Term::TRUE, Route::FromPartner(partner.clone()), fault, data, Vec::new());
+        }
+        ops
+    }
+
+    /// One that the WSDL does not declare takes the partner's namespace.
+    fn named_fault(&self, call: &Call, name: &str, declared: Vec<Fault>) -> Fault {
+        let (context, message) = (call.context, &call.invoke.message);
+        let link = context.find(|frame| &frame.partner_links, &message.partner_link);
+        let namespace = link
+            .and_then(|link| context.member.definitions.port_type_of(message, link, Side::Partner))
+            .map_or("", |it| &it.namespace);
+        declared
+            .into_iter()
+            .find(|fault| fault.name.local == name)
+            .unwrap_or(Fault { name: QName::new(namespace, name), data: None })
+    }
+
+    fn call_process(
+        &mut self,
+        context: &Context<'a>,
+        message: &'a MessageUse,
+        provider: End<'a>,
+        content: Node,
+        call: Option<Call<'a, '_>>,
+    ) -> Vec<Op> {
+        let all =
+            self.ports.get(&(provider, message.operation.as_str())).map(|port| port.slots.clone()).unwrap_or_default();
+        let slots = all.into_iter().filter(|slot| slot.caller == Some(context.process)).collect_vec();
+        let (used, mut cases) = (self.cell(context, &format!("slot of {}", context.title), Kind::Control), Vec::new());
+        let call = call.map(|call| Call { next: self.shared(context, call.next), ..call });
+        for (at, slot) in slots.iter().enumerate() {
+            let told = self.transfer(
+                context,
+                Route::Put { slot: slot.status, to: provider.0 },
+                message.operation.to_string(),
+                Some(content),
+            );
+            let mut ops = vec![
+                told,
+                Op::Copy(slot.request, Source::Node(content)),
+                Op::Set(slot.status, Term::word(status::SENT)),
+            ];
+            if let Some(call) = &call {
+                ops.push(Op::Set(used, Term::count(at)));
+                self.await_process(call, provider, slot, used.read().is(Term::count(at)), Op::clear(used));
+            }
+            cases.push((slot.status.is_unset(), ops));
+        }
+        let repeats = self.environment.callers(provider, &message.operation).any(|caller| caller.1.repeats);
+        let things = format!("`{}` messages of one `invoke` on their way", message.operation);
+        Op::first_of(
+            cases,
+            if repeats { self.exceed("BUFFER", self.environment.settings.buffer, &things) } else { Vec::new() },
+        )
+    }
+
+    fn await_process(&mut self, call: &Call<'a, '_>, provider: End<'a>, slot: &Slot, is_own: Term, release: Op) {
+        let (route, done) =
+            (|| Route::Take { slot: slot.status }, vec![release, Op::clear(slot.status), Op::clear(slot.answer)]);
+        self.take_answer(
+            call,
+            is_own.clone().and(slot.status.holds(status::ANSWERED)),
+            route(),
+            Source::Node(slot.answer),
+            done.clone(),
+        );
+        let sites = self.environment.sites(provider, &call.invoke.message.operation).iter();
+        for name in sites.filter_map(|site| if let Use::Reply { fault } = site.role { fault } else { None }).unique() {
+            let declared =
+                call.operation.and_then(|operation| operation.faults.iter().find(|it| it.name.local == name.local));
+            let fault =
+                Fault { name: name.clone(), data: Some(message_type(declared.and_then(|it| it.message.as_ref()))) };
+            self.take_fault(
+                call,
+                is_own.clone().and(slot.status.holds(&name.local)),
+                route(),
+                fault,
+                Source::Node(slot.answer),
+                done.clone(),
+            );
+        }
+        // The status stays, since no `reply` has answered the request.
+        let has_failed = slot.status.holds(status::OPEN).and(self.landmarks.instances[provider.0].end.holds("faulted"));
+        let (fault, name) =
+            (self.named_fault(call, "remoteFault", Vec::new()), self.landmarks.instances[provider.0].name.clone());
+        self.take_fault(
+            call,
+            is_own.and(has_failed),
+            Route::FromPartner(name),
+            fault,
+            Source::Nothing,
+            done[..1].to_vec(),
+        );
+    }
+
+    fn answer_type(&mut self, call: &Call) -> Option<VariableType> {
+        let declared = message_type(call.operation.and_then(|operation| operation.output.as_ref()));
+        self.message_type(call.context, declared.as_ref(), call.invoke.output_variable.as_ref())
+    }
+
+    fn take_answer(&mut self, call: &Call, guard: Term, route: Route, answer: Source, done: Vec<Op>) {
+        let Call { context, invoke, point, .. } = call;
+        let (ty, is_open) = (self.answer_type(call), matches!(answer, Source::Outside(_, None)));
+        // What the request has initiated, the answer must agree with.
+        let for_answer = |it: &Correlation| match it.pattern {
+            Some(Pattern::Response) => Some(it.clone()),
+            Some(Pattern::RequestResponse) => Some(Correlation { initiate: Initiate::No, ..it.clone() }),
+            _ => None,
+        };
+        let correlations = invoke.message.correlations.iter().filter_map(for_answer).collect_vec();
+        let (content, store) =
+            self.store_message(context, (invoke.output_variable.as_ref(), &invoke.from_parts), ty.as_ref(), answer);
+        let (checks, initiate) =
+            self.correlate(context, &correlations.iter().collect_vec(), ty.as_ref(), content.node, is_open);
+        let name = format!("{} gets its answer", context.title);
+        let mut ops =
+            vec![self.scene(context, &name), self.event(context, Happening::Received, &invoke.message.operation)];
+        ops.extend(store);
+        ops.push(self.transfer(context, route, format!("answer to {}", invoke.message.operation), Some(content.node)));
+        ops.extend(done);
+        ops.extend(self.unless_undoing(
+            context,
+            checks,
+            &content.finish.clone(),
+            [initiate, content.finish, call.next.clone()].concat(),
+        ));
+        self.step(context, point, &name, guard, ops);
+    }
+
+    fn take_fault(&mut self, call: &Call, guard: Term, route: Route, fault: Fault, data: Source, done: Vec<Op>) {
+        let (context, name) = (call.context, format!("{} gets the fault {}", call.context.title, fault.name));
+        let told =
+            vec![self.scene(context, &name), self.transfer(context, route, format!("fault {}", fault.name), None)];
+        let ops = [told, self.raise(context, fault, data), done].concat();
+        self.step(context, &call.point, &name, guard, ops);
+    }
+}

@@ -1,0 +1,122 @@
+//! Timers fire at any moment, except that one cannot overtake a shorter one that was already running.
+
+use itertools::Itertools;
+
+use super::Builder;
+use super::context::Context;
+use super::fault::Check;
+use crate::frontend::bpel::model::function::{Function, seconds};
+use crate::frontend::bpel::model::graph::{Op, Point};
+use crate::frontend::bpel::model::store::{Kind, Node};
+use crate::frontend::bpel::model::term::Term;
+use crate::frontend::bpel::syntax::{self, Expression};
+
+pub struct Timer {
+    frame: Node,
+    running: Point,
+    /// Its least and greatest length in seconds, if it is a constant duration.
+    length: Option<(f64, f64)>,
+    /// The late condition that a shorter timer must fire first.
+    held: usize,
+}
+
+/// What a timer adds to the steps around it.
+pub struct Alarm {
+    pub checks: Vec<Check>,
+    pub arm: Op,
+    pub may_fire: Term,
+    pub text: String,
+}
+
+impl<'a> Builder<'a, '_> {
+    pub(super) fn alarm(
+        &mut self,
+        context: &Context,
+        running: &Point,
+        timer: Option<&syntax::Timer>,
+        every: Option<&Expression>,
+    ) -> Alarm {
+        let (expression, is_duration) = match timer {
+            Some(syntax::Timer::Until(deadline)) => (Some(deadline), false),
+            Some(syntax::Timer::For(duration)) => (Some(duration), true),
+            None => (every, true),
+        };
+        let (value, mut checks) = expression.map_or((Term::UNKNOWN, Vec::new()), |it| self.text(context, it));
+        let written = expression.map_or("", |it| &it.text);
+        let (test, kind) =
+            if is_duration { (Function::IsDuration, "duration") } else { (Function::IsDeadline, "date") };
+        if !context.member.process.version.is_bpel4ws() {
+            checks.push(Check::new(
+                (!value.clone().through(test)).surely(),
+                "invalidExpressionValue",
+                format!("`{written}` is no {kind}"),
+            ));
+        }
+        // A repeating alarm starts again in the step in which it fires, so its place in the order is not kept.
+        let length =
+            value.as_constant().and_then(|it| seconds(&it.as_text()?)).filter(|_| is_duration && every.is_none());
+        let held = self.late();
+        self.timers.push(Timer { frame: context.frame.node, running: running.clone(), length, held });
+        let text = format!("{} {written}", if is_duration { "after" } else { "at" });
+        Alarm { checks, arm: Op::Arm(self.timers.len() - 1), may_fire: !Term::Late(held), text }
+    }
+
+    pub(super) fn wait(&mut self, context: &Context<'a>, timer: &syntax::Timer, next: Vec<Op>) -> Vec<Op> {
+        let point = self.start_point(context);
+        let alarm = self.alarm(context, &point, Some(timer), None);
+        let told = self.scene(context, format!("{} ends {}", context.title, alarm.text));
+        self.step(context, &point, &context.title, alarm.may_fire, [vec![told], next].concat());
+        self.checked_start(context, alarm.checks, vec![alarm.arm, point.go()])
+    }
+
+    /// Starts something, in a step of its own if that can raise a fault.
+    pub(super) fn checked_start(&mut self, context: &Context, checks: Vec<Check>, start: Vec<Op>) -> Vec<Op> {
+        if checks.iter().all(|check| check.when == Term::FALSE) {
+            return start;
+        }
+        let told = self.scene(context, format!("{} starts", context.title));
+        let ops = self.unless_undoing(context, checks, &[told], start);
+        self.pause(context, &format!("start of {}", context.title), Term::TRUE, ops)
+    }
+
+    pub(super) fn order_timers(&mut self) {
+        let (store, count) = (&mut self.graph.store, self.timers.len());
+        let (mut on_start, mut at_end) = (vec![Vec::new(); count], vec![Vec::new(); count]);
+        let threads =
+            self.timers.iter().enumerate().filter(|it| it.1.length.is_some()).into_group_map_by(|it| it.1.running.cell);
+        let points =
+            self.timers.iter().enumerate().into_group_map_by(|it| (it.1.running.cell, it.1.running.label.symbol()));
+        for (at, timer) in self.timers.iter().enumerate() {
+            let elsewhere = threads.iter().filter(|it| *it.0 != timer.running.cell).flat_map(|it| it.1);
+            let together = &points[&(timer.running.cell, timer.running.label.symbol())];
+            let is_shorter =
+                |other: &&(usize, &Timer)| other.1.length.zip(timer.length).is_some_and(|(other, own)| other.1 < own.0);
+            let mut held = together.iter().filter(is_shorter).map(|it| it.1.running.is_reached()).collect_vec();
+            let (origin, mut notes) = (store[timer.frame].origin, Vec::new());
+            for &(shorter, other) in elsewhere.filter(is_shorter).sorted_by_key(|it| it.0) {
+                let behind = store.add(timer.frame, "behind a shorter timer", Kind::Control, origin);
+                held.push(behind.is_set().and(other.running.is_reached()));
+                on_start[shorter].push(Op::clear(behind));
+                notes.push(Op::Set(behind, other.running.is_reached().if_else(Term::TRUE, Term::UNSET)));
+            }
+            // Timers that start in one step start together, so the others are looked at when the step ends.
+            if !notes.is_empty() {
+                let fresh = store.add(timer.frame, "timer has just started", Kind::Control, origin);
+                on_start[at].push(Op::Set(fresh, Term::TRUE));
+                at_end[at] = Op::when(fresh.is_set(), [notes, vec![Op::clear(fresh)]].concat());
+            }
+            self.graph.late[timer.held] = Term::any(held);
+        }
+        for step in &mut self.graph.steps {
+            let mut started = Vec::new();
+            step.rewrite(|op| match op {
+                Op::Arm(timer) => {
+                    started.push(timer);
+                    on_start[timer].clone()
+                }
+                other => vec![other],
+            });
+            step.ops.extend(started.into_iter().unique().flat_map(|timer| at_end[timer].clone()));
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The values over which an open input ranges, found from what it is compared with.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::function::Function;
+use super::graph::{Graph, Op};
+use super::shape::{Shape, Simple};
+use super::store::Node;
+use super::term::Term;
+use super::value::{Edge, Interval, Number, Value};
+use crate::frontend::Reader;
+use crate::ir;
+
+/// The most combinations of values in one message. Further fields are not tracked.
+const MOST_COMBINATIONS: usize = 256;
+
+#[derive(Clone, Default)]
+struct Uses {
+    /// Places between numbers at which some comparison changes its answer.
+    cuts: BTreeSet<Edge>,
+    literals: BTreeSet<Value>,
+    as_flag: bool,
+    for_presence: bool,
+    /// It is computed with, or compared with another number that varies.
+    in_arithmetic: bool,
+}
+
+#[derive(Default)]
+struct Flows {
+    copied_to: FxHashMap<Node, Vec<Node>>,
+    copied_from: FxHashMap<Node, Vec<Node>>,
+    constants: FxHashMap<Node, BTreeSet<Value>>,
+    uses: FxHashMap<Node, Uses>,
+}
+
+/// The cell that a term only converts.
+fn plain_cell(term: &Term) -> Option<Node> {
+    match term {
+        Term::Cell(cell) => Some(*cell),
+        Term::Apply(Function::Number | Function::String, inner) => plain_cell(&inner[0]),
+        _ => None,
+    }
+}
+
+fn closure(edges: &FxHashMap<Node, Vec<Node>>, start: Node) -> BTreeSet<Node> {
+    let (mut found, mut pending) = (BTreeSet::new(), vec![start]);
+    while let Some(node) = pending.pop() {
+        if found.insert(node) {
+            pending.extend(edges.get(&node).into_iter().flatten());
+        }
+    }
+    found
+}
+
+impl Flows {
+    fn new(graph: &Graph, tested: &[Term]) -> Self {
+        let (mut flows, mut terms) = (Self::default(), tested.iter().collect_vec());
+        for step in &graph.steps {
+            terms.extend(step.conditions());
+            Op::visit_all(&step.ops, &mut |op| match op {
+                Op::Set(to, Term::Const(value)) => _ = flows.constants.entry(*to).or_default().insert(value.clone()),
+                Op::Set(to, term) if let Some(from) = plain_cell(term) => {
+                    flows.copied_to.entry(from).or_default().push(*to);
+                    flows.copied_from.entry(*to).or_default().push(from);
+                }
+                Op::Set(_, term) => terms.push(term),
+                _ => {}
+            });
+        }
+        terms.into_iter().for_each(|term| term.visit(&mut |part| flows.note(part)));
+        flows
+    }
+
+    fn note(&mut self, term: &Term) {
+        let Term::Apply(function, arguments) = term else { return };
+        for (at, cell) in arguments.iter().enumerate().filter_map(|(at, it)| Some((at, plain_cell(it)?))) {
+            let other = arguments.get(1 - at.min(1)).filter(|_| arguments.len() == 2 && *function != Function::Same);
+            let sources = other.and_then(plain_cell).map(|it| closure(&self.copied_from, it)).unwrap_or_default();
+            let held = sources.iter().filter_map(|source| self.constants.get(source)).flatten();
+            let constants = held
+                .chain(other.and_then(Term::as_constant))
+                .filter(|it| **it != Value::Absent && it.as_text().is_some());
+            let uses = self.uses.entry(cell).or_default();
+            match function {
+                Function::Numeric(op) if op.is_comparison() => {
+                    let op = if at == 0 { *op } else { op.mirrored() };
+                    let sides: &[i8] = match op {
+                        ir::Op::Lt | ir::Op::Ge => &[-1],
+                        ir::Op::Le | ir::Op::Gt => &[1],
+                        _ => &[-1, 1],
+                    };
+                    let numbers = constants.filter_map(Value::as_number).filter(|number| number.is_finite());
+                    uses.cuts
+                        .extend(numbers.flat_map(|number| sides.iter().map(move |&side| (Number::new(number), side))));
+                    uses.in_arithmetic |= other.and_then(Term::as_constant).is_none();
+                }
+                Function::Numeric(_) => uses.in_arithmetic = true,
+                Function::NonZero => uses.cuts.extend([-1, 1].map(|side| (Number::new(0.0), side))),
+                Function::NonEmpty => _ = uses.literals.insert(Value::text("")),
+                Function::TextEqual | Function::TextDiffers | Function::StartsWith | Function::Contains => {
+                    uses.literals.extend(constants.cloned())
+                }
+                Function::Flag => uses.as_flag = true,
+                Function::Exists | Function::Count => uses.for_presence = true,
+                _ => {}
+            }
+        }
+    }
+
+    fn uses_of(&self, copies: &BTreeSet<Node>) -> Uses {
+        copies.iter().filter_map(|cell| self.uses.get(cell)).fold(Uses::default(), |all, more| Uses {
+            cuts: &all.cuts | &more.cuts,
+            literals: &all.literals | &more.literals,
+            as_flag: all.as_flag || more.as_flag,
+            for_presence: all.for_presence || more.for_presence,
+            in_arithmetic: all.in_arithmetic || more.in_arithmetic,
+        })
+    }
+}
+
+/// One value for each stretch of numbers between two cuts, as near to a cut as can be.
+fn stretches(mut cuts: BTreeSet<Edge>, shape: &Shape) -> Vec<Value> {
+    let ((least, most), is_integer) = (shape.range(), shape.simple() == Some(Simple::Integer));
+    cuts.retain(|cut| (Number::new(least), 0) < *cut && *cut < (Number::new(most), 0));
+    let ends = [(Number::new(least), -1)].into_iter().chain(cuts).chain([(Number::new(most), 1)]).collect_vec();
+    let stretch = |(at, (&(low, below), &(high, above))): (usize, (&Edge, &Edge))| {
+        let first = if below < 0 { low.0.ceil() } else { low.0.floor() + 1.0 };
+        let last = if above > 0 { high.0.floor() } else { high.0.ceil() - 1.0 };
+        let (low, high) = match is_integer {
+            true => ((Number::new(first), 0), (Number::new(last), 0)),
+            false => ((low, below.max(0)), (high, above.min(0))),
+        };
+        let shown = if first > last {
+            low.0.0.midpoint(high.0.0)
+        } else if at == 0 {
+            last
+        } else {
+            first
+        };
+        let among = || Value::Among(Arc::new(Interval { low, high, shown: Number::new(shown) }));
+        (low <= high).then(|| if low == high { Value::Number(low.0) } else { among() })
+    };
+    ends.iter().tuple_windows().enumerate().filter_map(stretch).collect()
+}
+
+fn representatives(uses: Uses, shape: &Shape) -> Vec<Value> {
+    let is_number = matches!(shape.simple(), Some(Simple::Integer | Simple::Decimal)) || !uses.cuts.is_empty();
+    let (words, mut cuts) =
+        (uses.literals.iter().filter(|it| !matches!(it, Value::Number(_))).cloned(), uses.cuts.clone());
+    let mut values = match shape.enumeration() {
+        _ if cuts.is_empty() && uses.literals.is_empty() && !uses.as_flag => vec![Value::Other([].into())],
+        listed if !listed.is_empty() => listed,
+        _ if uses.as_flag || shape.simple() == Some(Simple::Boolean) => vec![Value::TRUE, Value::FALSE],
+        _ if is_number => {
+            let numbers = uses.literals.iter().filter_map(Value::as_number).filter(|number| number.is_finite());
+            cuts.extend(numbers.flat_map(|number| [-1, 1].map(|side| (Number::new(number), side))));
+            let words = words.filter(|_| !matches!(shape.simple(), Some(Simple::Integer | Simple::Decimal)));
+            if cuts.is_empty() {
+                vec![Value::Other([].into())]
+            } else {
+                stretches(cuts, shape).into_iter().chain(words).collect()
+            }
+        }
+        _ => uses.literals.iter().cloned().chain([Value::Other(uses.literals.iter().cloned().collect())]).collect(),
+    };
+    values.extend((uses.for_presence && shape.optional).then_some(Value::Absent));
+    values
+}
+
+/// `tested` holds the comparisons that properties make.
+pub fn choose_representatives(graph: &mut Graph, tested: &[Term], loops: usize, reader: &mut Reader) {
+    let flows = Flows::new(graph, tested);
+    let [conditions, counts] = [&graph.loop_conditions, &graph.loop_counts]
+        .map(|terms| terms.iter().flat_map(Term::cells).collect::<BTreeSet<_>>());
+    let mut known = FxHashMap::default();
+    for step in &mut graph.steps {
+        let (origin, mut combinations) = (step.origin, 1);
+        step.rewrite(|op| {
+            let Op::Input(cell, shape) = op else { return vec![op] };
+            let (uses, limits_a_loop) = known.entry(cell).or_insert_with(|| {
+                let copies = closure(&flows.copied_to, cell);
+                let uses = flows.uses_of(&copies);
+                let limits_a_loop =
+                    !copies.is_disjoint(&counts) || (uses.in_arithmetic && !copies.is_disjoint(&conditions));
+                (uses, limits_a_loop)
+            });
+            let title = graph.store.title(cell);
+            let mut values = if *limits_a_loop {
+                (0..=loops).map(Value::count).collect()
+            } else {
+                representatives(uses.clone(), &shape)
+            };
+            if *limits_a_loop {
+                reader
+                    .assumptions
+                    .push(format!("`{title}` limits a loop, and is from 0 to {loops} (`--set LOOPS=...`)"));
+            }
+            if combinations * values.len() > MOST_COMBINATIONS {
+                reader
+                    .abstracted(origin, format!("`{title}` is not tracked, since too many fields of its message are"));
+                values = vec![Value::Unknown];
+            }
+            combinations *= values.len();
+            if values.len() == 1 {
+                return values.into_iter().map(|value| Op::Set(cell, Term::Const(value))).collect();
+            }
+            reader.abstracted(
+                origin,
+                format!("`{title}` comes from outside, and is one of {}", values.iter().join(", ")),
+            );
+            vec![Op::Choose(cell, values)]
+        });
+    }
+}

@@ -1,0 +1,173 @@
+//! A run as a sequence chart between the processes and their partners. Bookkeeping has no scene.
+
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::Composition;
+use super::build::status;
+use super::graph::{Route, Telling, Told, Transfer};
+use super::store::{Kind, Node};
+use super::value::Value;
+use crate::ir::{Effect, State, System};
+use crate::lift::{Change, Message, Scene, Story};
+use crate::replay::Run;
+use crate::source::Sources;
+
+/// The most fields that are shown beside a message's name.
+const SHOWN_FIELDS: usize = 4;
+
+struct Teller<'a> {
+    model: &'a Composition,
+    system: &'a System,
+    /// As far as the log has been read.
+    state: State,
+    participants: IndexSet<String>,
+    story: Story,
+    /// The message that is in each slot.
+    in_slot: FxHashMap<Node, usize>,
+}
+
+pub fn tell(model: &Composition, system: &System, sources: &Sources, run: &Run) -> Story {
+    let participants = model.landmarks.instances.iter().enumerate().map(|(at, instance)| {
+        let is_repeated = model.landmarks.instances[..at].iter().any(|other| other.name == instance.name);
+        if is_repeated { format!("{} ({})", instance.name, at + 1) } else { instance.name.clone() }
+    });
+    let (state, story, in_slot) = (run.initial.clone(), Story::default(), FxHashMap::default());
+    let mut teller = Teller { model, system, state, participants: participants.collect(), story, in_slot };
+    let cells: FxHashMap<_, _> = model.encoding.cells().collect();
+    for (at, step) in run.steps.iter().enumerate() {
+        for record in &step.log {
+            match &record.effect {
+                Effect::Wrote { variable, after, .. } => {
+                    teller.write(cells[variable], system[*variable].offset, *after)
+                }
+                Effect::Noted(note, values) if *note == model.encoding.told => {
+                    teller.hear(at, &model.told[values[0] as usize])
+                }
+                _ => {}
+            }
+        }
+    }
+    let (ending, outsiders) =
+        (teller.ending(sources), (model.landmarks.instances.len()..teller.participants.len()).collect());
+    Story { participants: teller.participants.into_iter().collect(), outsiders, ending, ..teller.story }
+}
+
+impl<'a> Teller<'a> {
+    fn value(&self, cell: Node) -> &'a Value {
+        self.model.encoding.value(self.system, &self.state, cell)
+    }
+
+    fn write(&mut self, cell: Node, offset: usize, position: i64) {
+        let before = self.value(cell);
+        self.state.0[offset] = position;
+        let (after, entry) = (self.value(cell), &self.model.store[cell]);
+        let is_plain = entry.kind == Kind::Data || matches!(after, Value::Bool(_));
+        let is_news = entry.declared
+            && is_plain
+            && before != after
+            && (after.is_known() || (before.is_known() && *after != Value::Unset));
+        if let Some(scene) = self.story.scenes.last_mut().filter(|_| is_news) {
+            let name = self.model.store.title(cell);
+            let earlier =
+                scene.changes.iter().position(|change| change.name == name).map(|at| scene.changes.remove(at).before);
+            let before = earlier.unwrap_or((before.is_known() && entry.kind == Kind::Data).then(|| before.to_string()));
+            scene.changes.push(Change { name, before, after: Some(after.to_string()) });
+        }
+    }
+
+    fn hear(&mut self, step: usize, told: &Told) {
+        let needs_scene = self.story.scenes.last().is_none_or(|scene| scene.step != step);
+        let event = match &told.what {
+            Telling::Event(..) => return,
+            Telling::Scene(text) => Some(text.as_str()),
+            _ => needs_scene.then_some("the process goes on"),
+        };
+        let elements = told.activity.iter().map(ToString::to_string).collect();
+        self.story.scenes.extend(event.map(|event| Scene {
+            actor: Some(told.process),
+            elements,
+            ..Scene::new(step, event, told.origin)
+        }));
+        let message =
+            if let Telling::Transfer(transfer) = &told.what { self.transfer(told.process, transfer) } else { None };
+        let Some(scene) = self.story.scenes.last_mut() else { return };
+        match (&told.what, message) {
+            (Telling::Detail(text), _) => scene.details.push((text.clone(), None)),
+            (Telling::Assumed(text), _) => scene.assumed = Some(text.clone()),
+            (Telling::Transfer(Transfer { route: Route::ToPartner(_) | Route::Put { .. }, .. }), _) => {
+                scene.sends.extend(message)
+            }
+            (_, message) => scene.receives = message.or(scene.receives),
+        }
+    }
+
+    fn transfer(&mut self, process: usize, transfer: &Transfer) -> Option<usize> {
+        let (from, to) = match &transfer.route {
+            Route::Take { slot } => return self.in_slot.remove(slot),
+            Route::ToPartner(name) => (process, self.participants.insert_full(name.clone()).0),
+            Route::FromPartner(name) => (self.participants.insert_full(name.clone()).0, process),
+            Route::Put { slot, to } => {
+                self.in_slot.insert(*slot, self.story.messages.len());
+                (process, *to)
+            }
+        };
+        let store = &self.model.store;
+        let cells = transfer.payload.iter().flat_map(|&payload| store.subtree(payload));
+        let fields = cells.filter(|&cell| {
+            store[cell].kind == Kind::Data && self.value(cell).is_known() && *self.value(cell) != Value::Absent
+        });
+        let mut fields = fields
+            .take(SHOWN_FIELDS)
+            .map(|cell| format!("{}={}", store[cell].name, self.value(cell)).trim_start_matches('=').to_owned());
+        let label = match fields.join(", ") {
+            fields if fields.is_empty() => transfer.label.clone(),
+            fields => format!("{}({fields})", transfer.label),
+        };
+        self.story.messages.push(Message { label, from: Some(from), to });
+        Some(self.story.messages.len() - 1)
+    }
+
+    fn ending(&self, sources: &Sources) -> Vec<String> {
+        let (model, mut lines) = (self.model, Vec::new());
+        for (at, instance) in model.landmarks.instances.iter().enumerate() {
+            let (name, end) = (&instance.name, self.value(instance.end));
+            lines.push(match (end.symbol().as_str(), self.value(instance.created)) {
+                ("faulted", _) => format!(
+                    "{name} has ended with the uncaught fault {}.",
+                    super::fault_name(self.value(instance.uncaught))
+                ),
+                ("unset", Value::Unset) => format!("{name} has not been started."),
+                ("unset", _) => format!("{name} is running."),
+                (how, _) => format!("{name} has {how}."),
+            });
+            for wait in
+                model.waits.iter().filter(|wait| wait.process == at && *self.value(wait.point.cell) == wait.point.label)
+            {
+                let mut links = wait
+                    .links
+                    .iter()
+                    .filter(|&&link| !matches!(self.value(link), Value::Bool(_)))
+                    .map(|&link| &model.store[link].name);
+                if wait.links.is_empty() || links.clone().next().is_some() {
+                    let text = format!("{} {}", wait.text, links.join(" and "));
+                    lines.push(format!("  {} [{}]", text.trim_end(), sources.locate(wait.origin).brief()));
+                }
+            }
+            for slot in model.landmarks.slots.iter().filter(|slot| slot.provider == at) {
+                let sender = slot.caller.map_or(&slot.partner_link, |caller| &model.landmarks.instances[caller].name);
+                match self.value(slot.status).symbol().as_str() {
+                    status::OPEN => {
+                        lines.push(format!("  the request `{}` from {sender} has not been answered", slot.operation))
+                    }
+                    status::SENT => {
+                        lines.push(format!("  the message `{}` from {sender} has not been received", slot.operation))
+                    }
+                    _ => {}
+                }
+            }
+        }
+        lines
+    }
+}
