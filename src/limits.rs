@@ -37,5 +37,8 @@ pub const JAVA_STEPS: usize = 100_000;
 /// Steps of a BPEL composition, with its parallel and repeated scopes written out.
 pub const BPEL_STEPS: usize = 200_000;
 
+/// Nodes of a BPMN diagram, with its calls and parallel instances written out.
+pub const BPMN_NODES: usize = 20_000;
+
 /// The stack on which models are processed, enough for the deepest input that the limits admit.
 pub const STACK_BYTES: usize = 256 << 20;

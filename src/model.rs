@@ -56,7 +56,7 @@ impl Model {
         let text = on_deep_stack(|| match CHECKERS.iter().find(|checker| checker.format() == format) {
             Some(checker) => checker.translate(&self.system, self.provenance(), file_name),
             None if format == "ir" => Ok(self.system.dump(&|span| Some(self.sources.locate(span).brief()))),
-            None => self.notation.export(format, &self.system, &[]).ok_or_else(|| self.lacks(format)),
+            None => self.export(format, &[]).ok_or_else(|| self.lacks(format)),
         });
         text.map_err(|message| Diagnostic::error("translate", message).into())
     }
@@ -64,7 +64,7 @@ impl Model {
     /// A drawing of the model, such as `dot`, with the elements marked that a trace passes.
     pub fn draw(&self, format: &str, trace: &Trace) -> Result<String, Error> {
         let marked: Vec<String> = trace.steps.iter().flat_map(|step| step.elements.clone()).collect();
-        let text = on_deep_stack(|| self.notation.export(format, &self.system, &marked));
+        let text = on_deep_stack(|| self.export(format, &marked));
         text.ok_or_else(|| Diagnostic::error("translate", self.lacks(format)).into())
     }
 
@@ -77,6 +77,11 @@ impl Model {
         let text = on_deep_stack(|| self.notation.export_run(format, &self.system, &trace.run, property));
         let message = || format!("a trace of this kind of model cannot be written as `{format}`");
         text.ok_or_else(|| Diagnostic::error("export", message()).into())
+    }
+
+    fn export(&self, format: &str, marked: &[String]) -> Option<String> {
+        let drawn = || self.notation.diagram().filter(|_| format == "dot").map(|diagram| diagram.to_dot(marked));
+        self.notation.export(format, &self.system, marked).or_else(drawn)
     }
 
     fn lacks(&self, format: &str) -> String {

@@ -17,6 +17,8 @@ pub use reader::{Abstraction, Reader, Section};
 
 use crate::ir::{Property, State, System};
 use crate::lift::Story;
+use crate::lift::diagram::Diagram;
+use crate::lift::view::View;
 use crate::replay::Run;
 use crate::source::{Diagnostic, Sources};
 
@@ -84,6 +86,15 @@ pub trait Notation: Send + Sync {
     /// The model as `dot` or in a text notation, if it has that form, with the elements of a story marked.
     fn export(&self, _format: &str, _system: &System, _marked: &[String]) -> Option<String> {
         None
+    }
+
+    /// The model as a picture, whose elements are those that scenes name. Without an `export`, it gives the `dot` too.
+    fn diagram(&self) -> Option<Diagram> {
+        None
+    }
+
+    fn view(&self, system: &System, state: &State) -> View {
+        View::of_variables(system, state)
     }
 
     /// A run in a format of this formalism's own, such as a Java test.

@@ -1,6 +1,8 @@
 //! A run in the source's own terms. Front ends write stories; reports draw them and know no formalism.
 
+pub mod diagram;
 mod trace;
+pub mod view;
 
 pub use trace::trace;
 

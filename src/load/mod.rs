@@ -69,7 +69,7 @@ fn read(input: &Input) -> Reading {
     let design = formalism.and_then(|formalism| design(input, formalism, &mut reader));
     let system = design.as_ref().map(|design| &design.system);
     let sources = reader.sources;
-    let diagnostics = reader.diagnostics.iter().unique_by(|problem| (problem.span, &problem.message));
+    let diagnostics = reader.diagnostics.iter().unique_by(|problem| (problem.span, problem.code, &problem.message));
     let abstractions = reader.abstractions.iter().unique_by(|abstraction| (abstraction.span, &abstraction.text));
     let properties = system.into_iter().flat_map(|system| &system.properties).filter(|property| !property.advisory);
     let bounds = system.into_iter().flat_map(|system| &system.bounds);

@@ -302,11 +302,11 @@ impl Builder<'_> {
         let writes =
             writes.into_iter().map(|(id, writes)| (id, self.printer.updated(id, &writes.collect_vec(), &scope)));
         let mut tokens: rustc_hash::FxHashMap<VarId, String> = writes.collect();
-        for id in &self.printer.reads {
-            let place = &self.printer.places[id.index()];
-            let token = tokens
-                .remove(id)
-                .map(|token| if completes == "true" { token } else { format!("({completes}) ? {token} : {place}") });
+        for id in &self.printer.reads.clone() {
+            let (ty, place) = (self.printer.place_type(*id), &self.printer.places[id.index()]);
+            let token = tokens.remove(id).map(|token| {
+                if completes == "true" { token } else { format!("({completes}) ? is {ty} ({token}) : {place}") }
+            });
             let token = token.map_or_else(|| place.clone(), |token| wrap(&token, place.len() + 14, "\n        "));
             arcs.push([place.clone(), place.clone(), token]);
         }

@@ -247,12 +247,16 @@ impl<'a> Printer<'a> {
             return self.term(&Expr::Int(0), scope);
         }
         let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
-        let (left, right) = (if left.constant.is_some() { left.signed() } else { left.operand() }, right.operand());
+        let (left, right) = (
+            if left.constant.is_some() { left.signed() } else { left.operand() },
+            if right.constant.is_some_and(|it| it < 0) { right.signed() } else { right.operand() },
+        );
         let ranges = operands.each_ref().map(|operand| self.system.range(operand));
         let text = match op {
             // MARIA's `%` rejects a negative operand.
             Op::Rem if ranges.iter().any(|range| range.low < 0) => {
-                let size = format!("(is int {right} < 0 ? is int 0 - {right} : is int {right})");
+                let computed = || format!("(is int {right} < 0 ? is int 0 - {right} : is int {right})");
+                let size = operands[1].as_constant().map_or_else(computed, |divisor| divisor.abs().to_string());
                 format!("is int {left} < 0 ? is int 0 - (is int 0 - {left}) % {size} : is int {left} % {size}")
             }
             // Its test for overflow divides by a factor, and crashes on zero.

@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::project::Project;
 use super::syntax::*;
+use crate::lift::diagram::dot_string as quoted;
 
 /// Characters of a condition that are shown.
 const LABEL_WIDTH: usize = 60;
@@ -49,11 +50,6 @@ pub fn draw(project: &Project, marked: &[String]) -> String {
     }
     drawing.lines.append(&mut drawing.edges);
     format!("digraph bpel {{\n{}\n}}\n", drawing.lines.join("\n"))
-}
-
-/// Graphviz reads backslash escapes and HTML entities in a label.
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\n"))
 }
 
 fn short(expression: &Expression) -> String {

@@ -1,12 +1,10 @@
 //! Runs as firing sequences with their markings, and the net as a drawing.
 
-use std::fmt::{self, Write};
-
-use rustc_hash::FxHashSet;
-
-use super::net::{ArcKind, Net, Node};
+use super::net::{ArcKind, Net, Transition};
 use crate::frontend::Notation;
-use crate::ir::{Property, System};
+use crate::ir::{Property, State, System};
+use crate::lift::diagram::{Diagram, Shape};
+use crate::lift::view::{Panel, View};
 use crate::lift::{Change, Scene, Story};
 use crate::replay::{End, Run};
 use crate::source::Sources;
@@ -23,9 +21,39 @@ impl Notation for Net {
         }
     }
 
-    fn export(&self, format: &str, _system: &System, marked: &[String]) -> Option<String> {
-        let mut dot = String::new();
-        (format == "dot" && self.draw(&mut dot, &marked.iter().collect()).is_ok()).then_some(dot)
+    fn diagram(&self) -> Option<Diagram> {
+        let mut diagram = Diagram::default();
+        self.places.iter().for_each(|place| _ = diagram.node(&place.node.id, &place.node.label, Shape::Circle));
+        for Transition { node, arcs, .. } in &self.transitions {
+            diagram.node(&node.id, &node.label, Shape::Box);
+            for (&(place, kind), &weight) in arcs {
+                let place = &self.places[place].node.id;
+                let edge = if kind == ArcKind::Output {
+                    diagram.edge("", &node.id, place)
+                } else {
+                    diagram.edge("", place, &node.id)
+                };
+                let word = match kind {
+                    ArcKind::Input | ArcKind::Output => "",
+                    ArcKind::Read => "reads",
+                    ArcKind::Inhibitor => "inhibits",
+                    ArcKind::Reset => "resets",
+                };
+                (edge.is_dashed, edge.label) =
+                    (!word.is_empty(), if weight == 1 { word.into() } else { format!("{word} {weight}") });
+            }
+        }
+        Some(diagram)
+    }
+
+    fn view(&self, _: &System, state: &State) -> View {
+        let marked = || self.places.iter().zip(&state.0).filter(|place| *place.1 > 0);
+        let marking =
+            Panel::new("marking", marked().map(|(place, tokens)| [place.node.label.clone(), tokens.to_string()]));
+        View {
+            panels: vec![marking],
+            tokens: marked().map(|(place, &tokens)| (place.node.id.clone(), tokens)).collect(),
+        }
     }
 }
 
@@ -68,35 +96,4 @@ impl Net {
         };
         vec![format!("last marking {}", self.show_marking(marking)), status]
     }
-
-    fn draw(&self, out: &mut String, marked: &FxHashSet<&String>) -> fmt::Result {
-        let colour = |node: &Node| if marked.contains(&node.id) { ", color=red, penwidth=2" } else { "" };
-        writeln!(out, "digraph {} {{\n  rankdir=LR;", quoted(&self.name))?;
-        for (index, place) in self.places.iter().enumerate() {
-            let tokens = if place.initial > 0 { place.initial.to_string() } else { String::new() };
-            let (name, colour) = (quoted(&place.node.label), colour(&place.node));
-            writeln!(out, "  p{index} [shape=circle, label=\"{tokens}\", xlabel={name}{colour}];")?;
-        }
-        for (index, transition) in self.transitions.iter().enumerate() {
-            let (name, colour) = (quoted(&transition.node.label), colour(&transition.node));
-            writeln!(out, "  t{index} [shape=box, label={name}{colour}];")?;
-            for (&(place, kind), &weight) in &transition.arcs {
-                let (ends, head) = match kind {
-                    ArcKind::Output => (format!("t{index} -> p{place}"), None),
-                    ArcKind::Input => (format!("p{place} -> t{index}"), None),
-                    ArcKind::Read => (format!("p{place} -> t{index}"), Some("none")),
-                    ArcKind::Inhibitor => (format!("p{place} -> t{index}"), Some("odot")),
-                    ArcKind::Reset => (format!("p{place} -> t{index}"), Some("normalnormal")),
-                };
-                let weight = (weight != 1).then(|| format!(" [label={weight}]")).unwrap_or_default();
-                let head = head.map(|head| format!(" [arrowhead={head}]")).unwrap_or_default();
-                writeln!(out, "  {ends}{weight}{head};")?;
-            }
-        }
-        writeln!(out, "}}")
-    }
-}
-
-fn quoted(text: &str) -> String {
-    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
 }

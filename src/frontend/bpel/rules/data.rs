@@ -3,7 +3,7 @@
 use super::Checker;
 use crate::frontend::bpel::names::{Name, QName, Reference};
 use crate::frontend::bpel::syntax::*;
-use crate::frontend::bpel::wsdl::{Message, Part};
+use crate::frontend::bpel::wsdl::{Message, Part, PropertyAlias, TypeUse};
 use crate::frontend::bpel::xpath::{PathStart, XPath};
 use crate::source::Span;
 
@@ -180,6 +180,31 @@ impl<'a> Checker<'a, '_> {
         {
             let problem = format!("the alias for `{property}` names a part `{part}`, which `{name}` does not have");
             self.findings.warning(rule, span, problem).related(part.span, "the alias").help("correct its `part`");
+        }
+        if let (Some(VariableType::Type(wanted)), Some(given)) = (&defined.property_type, self.aliased_type(alias))
+            && *given != wanted.value
+        {
+            let problem = format!(
+                "the alias for `{property}` selects a value of type `{given}`, and the property has `{wanted}`"
+            );
+            self.findings
+                .warning(rule, span, problem)
+                .related(alias.span, "the alias")
+                .help("select a value of the property's type");
+        }
+    }
+
+    /// The named type of a part that an alias selects as a whole.
+    fn aliased_type(&self, alias: &PropertyAlias) -> Option<&'a QName> {
+        let message = self.definitions.messages.get(&alias.on.name().value).filter(|_| alias.query.is_none())?;
+        match message.part(alias.part.as_ref()?)?.part_type.as_ref()? {
+            VariableType::Element(name) => {
+                match self.definitions.content_of(self.definitions.elements.get(&name.value)?) {
+                    TypeUse::Named(name) => Some(name),
+                    _ => None,
+                }
+            }
+            other => Some(&other.name().value),
         }
     }
 

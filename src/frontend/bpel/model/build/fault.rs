@@ -90,7 +90,7 @@ impl<'a> Builder<'a, '_> {
     pub(super) fn close_region(&mut self, context: &Context, on_fault: impl FnOnce(&mut Self) -> Vec<Op>) {
         if !self.regions[context.region].faults.is_empty() {
             let (from, next) = (self.regions[context.region].point.clone(), on_fault(self));
-            let ops = [vec![Op::clear(from.cell)], self.stop_then(context, next)].concat();
+            let ops = [vec![Op::Set(from.cell, Term::UNSET)], self.stop_then(context, next)].concat();
             self.graph.steps.push(Step {
                 name: format!("fault in {}", context.title),
                 origin: context.origin,

@@ -29,6 +29,7 @@ pub struct Delivery {
 pub struct Listener {
     port: (usize, String, String),
     point: Point,
+    is_waiting: Term,
     sets: Vec<Node>,
     /// For each message that may arrive, when it is there and surely fits.
     fits: Vec<Term>,
@@ -157,7 +158,14 @@ impl<'a> Builder<'a, '_> {
             .sorted()
             .collect();
         let port = (context.process, message.partner_link.to_string(), message.operation.to_string());
-        self.listeners.push(Listener { port, point: point.clone(), sets, fits, rivals });
+        self.listeners.push(Listener {
+            port,
+            point: point.clone(),
+            is_waiting: point.is_reached().and(guard),
+            sets,
+            fits,
+            rivals,
+        });
     }
 
     pub(super) fn receive(
@@ -184,8 +192,8 @@ impl<'a> Builder<'a, '_> {
         let payload =
             message.variable.as_ref().and_then(|name| self.variable(context, name)).map(|variable| variable.node);
         self.arrive(context, (point, Term::TRUE), (message, &[]), rivals, |builder, delivery, after| {
-            let creation = creates.then_some(Op::Set(created, Term::TRUE)).into_iter();
-            (payload, creation.chain(builder.accept(context, message, &delivery, after, next.clone())).collect())
+            let after = after.into_iter().chain(creates.then_some(Op::Set(created, Term::TRUE))).collect();
+            (payload, builder.accept(context, message, &delivery, after, next.clone()))
         });
     }
 
@@ -306,8 +314,8 @@ impl<'a> Builder<'a, '_> {
                     .flat_map(|it| it.1)
                     .sorted_by_key(|it| &it.point);
                 let (same, other): (Vec<&&Listener>, Vec<_>) = others.copied().partition(|it| it.sets == own.sets);
-                let ambiguous = other.iter().map(|it| it.point.is_reached().and(Term::any(it.fits.clone())));
-                self.graph.late[own.rivals[0]] = Term::any(same.iter().map(|it| it.point.is_reached()));
+                let ambiguous = other.iter().map(|it| it.is_waiting.clone().and(Term::any(it.fits.clone())));
+                self.graph.late[own.rivals[0]] = Term::any(same.iter().map(|it| it.is_waiting.clone()));
                 self.graph.late[own.rivals[1]] = Term::any(ambiguous);
             }
         }

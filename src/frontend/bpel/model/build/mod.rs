@@ -51,7 +51,7 @@ pub struct Instance {
     /// `completed`, `faulted` or `exited`.
     pub end: Node,
     pub uncaught: Node,
-    /// While it names the part that has to catch a fault, nothing else in the process moves.
+    /// While it names something that comes first, such as the catching of a fault, nothing else in the process moves.
     raised: Node,
     frame: Node,
 }
@@ -147,8 +147,8 @@ impl<'a> Builder<'a, '_> {
     fn declare_instance(&mut self, process: &crate::frontend::bpel::syntax::Process) {
         let (store, origin) = (&mut self.graph.store, process.span);
         let root = store.root(&process.name, origin);
-        let [created, end, uncaught, raised] = ["created", "end", "uncaught fault", "fault goes to"]
-            .map(|name| store.add(root, name, Kind::Control, origin));
+        let [created, end, uncaught, raised] =
+            ["created", "end", "uncaught fault", "urgent"].map(|name| store.add(root, name, Kind::Control, origin));
         if process.scope.activities().all(|activity| activity.start_messages().is_none()) {
             store[created].initial = Value::TRUE;
         }
@@ -170,10 +170,12 @@ impl<'a> Builder<'a, '_> {
         context.thread = self.graph.store.add(instance.frame, &instance.name, Kind::Control, origin);
         let end = |how: &str| vec![Op::clear(instance.frame), Op::Set(instance.end, Term::word(how))];
         let start = self.process_scope(&context, end("completed"), end("faulted"));
-        let point = self.point(&context, "start");
-        self.graph.store[context.thread].initial = point.label.clone();
-        self.step(&context, &point, &format!("start {}", instance.name), Term::TRUE, start);
-        let ops = [vec![Op::clear(instance.raised)], end("exited")].concat();
+        let point = self.label(instance.raised, "start");
+        self.graph.store[instance.raised].initial = point.label.clone();
+        let (name, ops) =
+            (format!("start {}", instance.name), [vec![Op::Set(instance.raised, Term::UNSET)], start].concat());
+        self.graph.steps.push(Step { name, origin, from: point, guard: Term::TRUE, ops });
+        let ops = [vec![Op::Set(instance.raised, Term::UNSET)], end("exited")].concat();
         let (name, from) = (format!("{} exits", instance.name), self.exit_point(&context));
         self.graph.steps.push(Step { name, origin, from, guard: Term::TRUE, ops });
     }

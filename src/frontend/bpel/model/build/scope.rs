@@ -14,6 +14,7 @@ use crate::frontend::bpel::model::store::{Kind, Node, Store};
 use crate::frontend::bpel::model::term::Term;
 use crate::frontend::bpel::names::Name;
 use crate::frontend::bpel::syntax::{Activity, ActivityKind, Catch, Handlers, OnEvent, Scope};
+use crate::frontend::bpel::wsdl::Side;
 
 static NO_HANDLERS: Handlers = Handlers { catches: Vec::new(), catch_all: None, compensation: None, termination: None };
 
@@ -137,7 +138,17 @@ impl<'a> Builder<'a, '_> {
                     .variable
                     .iter()
                     .for_each(|name| self.declare(outer, &mut frame, name, on.variable_type.as_ref()));
-                on.message.parts.iter().for_each(|part| self.declare(outer, &mut frame, &part.variable, None));
+                let input = outer
+                    .operation(&on.message, Side::Mine)
+                    .and_then(|it| outer.member.definitions.messages.get(&it.input.as_ref()?.value));
+                for copy in &on.message.parts {
+                    self.declare(
+                        outer,
+                        &mut frame,
+                        &copy.variable,
+                        input.and_then(|it| it.part(&copy.part)?.part_type.as_ref()),
+                    );
+                }
             }
             _ => {}
         }

@@ -1,0 +1,90 @@
+//! Tasks and sub-processes, with their loops and instances.
+
+use itertools::Itertools;
+
+use super::flow::{Builder, Part, chain};
+use super::model::{Activity, Repetition};
+use super::tokens::Moment;
+use crate::ir::{Expr, Op, Stmt};
+
+impl Builder<'_> {
+    pub fn activity(&mut self, at: usize, activity: &Activity) {
+        let (model, node, tokens) = (self.model, &self.model.nodes[at], self.tokens);
+        let entries = chain(self.entries(at), &[self.note(at, Moment::Starts)]);
+        let done = tokens.completed.get(&at).map(|&completed| Stmt::assign(node.origin, completed, [], Expr::TRUE));
+        let leave = self.leave(at).then(Part::doing(done));
+        if !tokens.active.contains_key(&at) {
+            let whole = chain(chain(entries, &self.receive(at)), &[self.send(at).then(leave)]);
+            return self.add_starts(at, "", whole);
+        }
+        // A message is awaited first where it decides a race, and otherwise last, so that it can be an answer.
+        let is_racing = node.instantiates || node.incoming.iter().any(|&flow| self.racing_gateway(flow).is_some());
+        let receives_first = is_racing && activity.repetition == Repetition::Once;
+        let (nothing, answer) = (vec![Part::doing([])], activity.receives_first && !receives_first);
+        let (before, after) = if receives_first { (self.receive(at), nothing) } else { (nothing, self.receive(at)) };
+        let (sends_first, sends_last) =
+            if answer { (Part::doing([]), self.send(at)) } else { (self.send(at), Part::doing([])) };
+        let begin = chain(self.begin_run(activity), &[sends_first]);
+        if !node.sends.is_empty() && !node.receives.is_empty() && !activity.receives_first && !is_racing {
+            self.reader.abstracted(
+                node.origin,
+                format!("{} sends when it starts, and receives before it completes", node.title()),
+            );
+        }
+        if activity.repetition == Repetition::Loop(true) {
+            self.add(at, "is skipped", chain(entries.clone(), std::slice::from_ref(&leave)));
+        }
+        self.add_starts(at, "starts", chain(chain(chain(entries, &before), &[self.set_active(at)]), &begin));
+
+        let is_quiet = Expr::all(activity.bodies.iter().map(|&body| !tokens.busy[body].clone()));
+        let forget = activity.bodies.iter().flat_map(|&body| &self.model.scopes[body].nodes).flat_map(|&inner| {
+            let handlers =
+                self.model.nodes[inner].bodies().iter().filter(move |_| model.nodes[inner].is_event_handler());
+            handlers
+                .flat_map(|&body| self.model.start_events(body))
+                .chain([inner])
+                .filter_map(|it| tokens.count.get(&it))
+        });
+        let forget = forget
+            .filter(|_| !activity.is_event_handler)
+            .map(|&count| Stmt::assign(node.origin, count, [], Expr::Int(0)));
+        let end_run = chain(vec![Part::new(tokens.is_active(at).and(is_quiet), forget.collect())], &after);
+        let end_run = chain(end_run, &[sends_last]);
+        let (again, enough) = match (activity.repetition, tokens.count.get(&at)) {
+            (Repetition::Instances, Some(&count)) => {
+                let has_more = Expr::variable(count).with(Op::Lt, tokens.instances - 1);
+                (Part::new(has_more.clone(), vec![Stmt::add(node.origin, count, [], 1)]), !has_more)
+            }
+            (repetition, _) => (Part::new(Expr::Bool(repetition != Repetition::Once), Vec::new()), Expr::TRUE),
+        };
+        if matches!(activity.repetition, Repetition::Loop(_)) {
+            self.reader.abstracted(node.origin, format!("the loop condition of {} is not evaluated", node.title()));
+        }
+        self.add(at, "repeats", chain(chain(end_run.clone(), &[again.then(self.note(at, Moment::Repeats))]), &begin));
+        let ends = activity
+            .bodies
+            .iter()
+            .flat_map(|&body| &self.model.scopes[body].nodes)
+            .filter(|&&it| activity.is_event_handler && self.model.nodes[it].throws());
+        let reset = [at].iter().chain(ends).flat_map(|&it| tokens.reset(self.model, it, node.origin)).collect();
+        self.add(at, "completes", chain(end_run, &[Part::new(enough, reset).then(leave)]));
+    }
+
+    fn add_starts(&mut self, node: usize, verb: &str, parts: Vec<Part>) {
+        let actions = self.add(node, verb, parts);
+        self.starts[node].extend(actions.into_iter().map(Expr::Enabled));
+    }
+
+    /// Each body starts at one of its start events, or wherever no flow leads.
+    fn begin_run(&mut self, activity: &Activity) -> Vec<Part> {
+        let choices = activity.bodies.first().map_or(0, |&body| self.model.start_events(body).count());
+        let begin = |choice: usize| {
+            let bodies = activity.bodies.iter().map(|&body| match self.model.start_events(body).nth(choice) {
+                Some(start) => self.send(start).then(self.leave(start)),
+                None => Part::doing(self.put(&self.model.scopes[body].openings)),
+            });
+            bodies.collect_vec().into_iter().fold(Part::doing([]), Part::then)
+        };
+        (0..choices.max(1)).map(begin).collect()
+    }
+}

@@ -1,0 +1,330 @@
+//! From the XML to pools, scopes and nodes.
+
+use itertools::Itertools;
+use roxmltree::{Document, Node as Xml};
+use rustc_hash::FxHashMap;
+
+use super::model::{Activity, Cause, Gateway, Kind, Model, Node, Pool, Repetition, Scope, Trigger};
+use crate::frontend::Reader;
+use crate::limits;
+use crate::source::{Diagnostic, FileId, Span, xml};
+
+/// What a process may hold that moves no token.
+const INERT: [&str; 24] = [
+    "documentation",
+    "extensionElements",
+    "laneSet",
+    "dataObject",
+    "dataObjectReference",
+    "dataStoreReference",
+    "textAnnotation",
+    "group",
+    "association",
+    "sequenceFlow",
+    "ioSpecification",
+    "ioBinding",
+    "property",
+    "incoming",
+    "outgoing",
+    "dataInputAssociation",
+    "dataOutputAssociation",
+    "standardLoopCharacteristics",
+    "multiInstanceLoopCharacteristics",
+    "completionCondition",
+    "performer",
+    "supportedInterfaceRef",
+    "auditing",
+    "monitoring",
+];
+const PEOPLE_AND_LINKS: [&str; 6] =
+    ["humanPerformer", "potentialOwner", "resourceRole", "supports", "correlationSubscription", "categoryValueRef"];
+
+pub struct Reading<'a, 'input> {
+    pub reader: &'a mut Reader,
+    pub file: FileId,
+    pub model: Model,
+    pub by_id: FxHashMap<&'a str, Xml<'a, 'input>>,
+    /// The XML of each node, and of each scope.
+    pub elements: Vec<Xml<'a, 'input>>,
+    pub containers: Vec<Xml<'a, 'input>>,
+    instances: i64,
+}
+
+pub fn label(element: Xml) -> String {
+    element.attribute("name").unwrap_or_default().split_whitespace().join(" ")
+}
+
+/// A reference may be a qualified name.
+pub fn reference<'a>(element: Xml<'a, '_>, name: &str) -> Option<&'a str> {
+    let written = element.attribute(name).or_else(|| xml::child(element, name)?.text())?;
+    written.trim().rsplit(':').next().filter(|id| !id.is_empty())
+}
+
+fn is_set(element: Xml, attribute: &str, default: bool) -> bool {
+    element.attribute(attribute).map_or(default, |value| matches!(value.trim(), "true" | "1"))
+}
+
+/// `userTask` as `user task`.
+fn words(tag: &str) -> String {
+    tag.chars()
+        .flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain(c.to_lowercase()))
+        .collect::<String>()
+        .replace("sub process", "sub-process")
+}
+
+pub fn read(reader: &mut Reader, file: FileId, document: &Document, instances: i64) -> Option<Model> {
+    let root = document.root_element();
+    let by_id = root.descendants().filter_map(|node| Some((node.attribute("id")?, node))).collect();
+    let mut reading = Reading {
+        reader,
+        file,
+        model: Model::default(),
+        by_id,
+        elements: Vec::new(),
+        containers: Vec::new(),
+        instances,
+    };
+    let participants =
+        xml::children(root, "collaboration").flat_map(|it| xml::children(it, "participant")).collect_vec();
+    let processes = participants.iter().map(|it| reference(*it, "processRef")).collect_vec();
+    let called = root
+        .descendants()
+        .filter(|it| it.has_tag_name("callActivity"))
+        .filter_map(|it| {
+            reference(it, "calledElement").filter(|&id| it.ancestors().all(|above| above.attribute("id") != Some(id)))
+        })
+        .collect_vec();
+    let mut pool_ids = FxHashMap::default();
+    for (at, &participant) in participants.iter().enumerate() {
+        let first = processes[at]
+            .and_then(|id| participants.iter().zip(&processes).find(|it| *it.1 == Some(id)))
+            .map(|it| *it.0)
+            .filter(|&it| it != participant);
+        let pool = first.and_then(|first| pool_ids.get(first.attribute("id")?).copied()).unwrap_or_else(|| {
+            let process = processes[at].and_then(|id| reading.by_id.get(id).copied());
+            reading.pool(participant, process)
+        });
+        pool_ids.extend(participant.attribute("id").map(|id| (id, pool)));
+    }
+    for process in xml::children(root, "process")
+        .filter(|it| !processes.contains(&it.attribute("id")) || it.attribute("id").is_none())
+    {
+        if has_flow_nodes(process) && !called.contains(&process.attribute("id").unwrap_or_default()) {
+            reading.pool(process, Some(process));
+        }
+    }
+    for other in root.children().filter(|it| matches!(it.tag_name().name(), "choreography" | "globalChoreographyTask"))
+    {
+        reading.refuse(other);
+    }
+    if reading.model.nodes.is_empty() && !reading.reader.has_errors() {
+        reading.reader.report(
+            Diagnostic::error("no-model", "this file holds no process with anything in it").at(xml::span(file, root)),
+        );
+    }
+    (0..reading.model.scopes.len()).for_each(|scope| reading.wire_scope(scope));
+    (0..reading.model.scopes.len()).for_each(|scope| reading.open_scope(scope));
+    let messages = xml::children(root, "collaboration").flat_map(|it| xml::children(it, "messageFlow"));
+    reading.wire_messages(messages, &pool_ids);
+    Some(reading.model)
+}
+
+fn has_flow_nodes(container: Xml) -> bool {
+    container.children().any(|child| {
+        child.is_element() && !is_inert(child) && child.tag_name().namespace() == container.tag_name().namespace()
+    })
+}
+
+fn is_inert(element: Xml) -> bool {
+    INERT.iter().chain(&PEOPLE_AND_LINKS).contains(&element.tag_name().name())
+}
+
+impl<'a, 'input> Reading<'a, 'input> {
+    pub fn span(&self, element: Xml) -> Span {
+        xml::span(self.file, element)
+    }
+
+    pub fn warn(&mut self, code: &'static str, element: Xml, message: String) {
+        self.reader.report(Diagnostic::warning(code, message).at(self.span(element)));
+    }
+
+    fn refuse(&mut self, element: Xml) {
+        let message = format!(
+            "<{}> `{}` cannot be modelled",
+            element.tag_name().name(),
+            element.attribute("id").unwrap_or_default()
+        );
+        self.reader.report(
+            Diagnostic::error("unsupported", message).at(self.span(element)).help("draw it as a process, or remove it"),
+        );
+    }
+
+    fn pool(&mut self, shown: Xml, process: Option<Xml<'a, 'input>>) -> usize {
+        let names = [
+            label(shown),
+            process.map(label).unwrap_or_default(),
+            shown.attribute("id").unwrap_or("process").to_owned(),
+        ];
+        let (name, pool) =
+            (names.into_iter().find(|name| !name.is_empty()).unwrap_or_default(), self.model.pools.len());
+        if xml::child(shown, "participantMultiplicity").is_some_and(|it| it.attribute("maximum") != Some("1")) {
+            self.reader.abstracted(self.span(shown), format!("the pool \"{name}\" has one instance"));
+        }
+        self.model.pools.push(Pool { name, origin: self.span(shown), scope: None });
+        self.model.pools[pool].scope =
+            process.filter(|&it| has_flow_nodes(it)).map(|process| self.scope(process, pool, None));
+        pool
+    }
+
+    fn scope(&mut self, container: Xml<'a, 'input>, pool: usize, owner: Option<usize>) -> usize {
+        let scope = self.model.scopes.len();
+        self.model.scopes.push(Scope { pool, owner, nodes: Vec::new(), flows: Vec::new(), openings: Vec::new() });
+        self.containers.push(container);
+        for element in container.children().filter(|it| it.is_element() && !is_inert(*it)) {
+            if self.model.nodes.len() > limits::BPMN_NODES {
+                let message =
+                    format!("with calls and instances written out, this has more than {} nodes", limits::BPMN_NODES);
+                self.reader.report(Diagnostic::error("too-large", message).at(Span::start_of(self.file)));
+                break;
+            } else if element.tag_name().namespace() == container.tag_name().namespace() {
+                self.node(element, scope);
+            } else {
+                self.reader.abstracted(
+                    self.span(element),
+                    format!("the extension <{}> is taken to have no effect", element.tag_name().name()),
+                );
+            }
+        }
+        scope
+    }
+
+    fn node(&mut self, element: Xml<'a, 'input>, scope: usize) {
+        let (tag, origin) = (element.tag_name().name(), self.span(element));
+        let kind = match tag {
+            "startEvent" => Kind::Start { interrupts: is_set(element, "isInterrupting", true) },
+            "boundaryEvent" => Kind::Boundary { host: None, interrupts: is_set(element, "cancelActivity", true) },
+            "intermediateCatchEvent" => Kind::Catch,
+            "intermediateThrowEvent" => Kind::Throw,
+            "endEvent" => Kind::End,
+            "exclusiveGateway" => Kind::Gateway(Gateway::Exclusive),
+            "parallelGateway" => Kind::Gateway(Gateway::Parallel),
+            "inclusiveGateway" | "complexGateway" => Kind::Gateway(Gateway::Inclusive),
+            "eventBasedGateway" => Kind::Gateway(Gateway::EventBased),
+            "task" | "subProcess" | "adHocSubProcess" | "transaction" | "callActivity" => {
+                Kind::Activity(Activity::default())
+            }
+            _ if tag.ends_with("Task") && !tag.contains("horeography") => Kind::Activity(Activity::default()),
+            _ => return self.refuse(element),
+        };
+        let simplification = match tag {
+            "complexGateway" => Some("is taken as an inclusive one"),
+            "adHocSubProcess" => Some("runs each of its activities once, in any order"),
+            _ if is_set(element, "parallelMultiple", false) => Some("fires on any one of its triggers"),
+            _ if element.attribute("eventGatewayType") == Some("Parallel") => Some("lets only the first event through"),
+            _ if ["startQuantity", "completionQuantity"]
+                .iter()
+                .any(|it| element.attribute(*it).is_some_and(|it| it != "1")) =>
+            {
+                Some("takes and gives one token")
+            }
+            _ => None,
+        };
+        let (at, triggers) = (self.model.nodes.len(), self.triggers(element));
+        let cause = triggers.iter().map(|trigger| format!("{:?} ", trigger.cause).to_lowercase()).join("");
+        let node = Node {
+            id: element.attribute("id").unwrap_or_default().to_owned(),
+            label: label(element),
+            noun: cause + &words(tag).replace("intermediate ", ""),
+            origin,
+            kind,
+            scope,
+            triggers,
+            incoming: Vec::new(),
+            outgoing: Vec::new(),
+            receives: Vec::new(),
+            sends: Vec::new(),
+            boundaries: Vec::new(),
+            instantiates: is_set(element, "instantiate", false) && self.model.scopes[scope].owner.is_none(),
+        };
+        simplification.into_iter().for_each(|how| self.reader.abstracted(origin, format!("{} {how}", node.title())));
+        self.model.nodes.push(node);
+        self.model.scopes[scope].nodes.push(at);
+        self.elements.push(element);
+        if self.model.nodes[at].activity().is_some() {
+            self.model.nodes[at].kind = Kind::Activity(self.activity(element, at));
+        }
+    }
+
+    fn activity(&mut self, element: Xml<'a, 'input>, node: usize) -> Activity {
+        let (title, pool, origin) = (self.model.nodes[node].title(), self.model.pool_of(node), self.span(element));
+        let (looping, instances) = (
+            xml::child(element, "standardLoopCharacteristics"),
+            xml::child(element, "multiInstanceLoopCharacteristics"),
+        );
+        let body = match element.tag_name().name() {
+            "callActivity" => {
+                let called = reference(element, "calledElement").and_then(|id| self.by_id.get(id).copied());
+                let mut around = std::iter::successors(Some(self.model.nodes[node].scope), |&it| {
+                    Some(self.model.nodes[self.model.scopes[it].owner?].scope)
+                });
+                let usable = called.filter(|&called| around.all(|scope| self.containers[scope] != called));
+                if usable.is_none() {
+                    self.reader.abstracted(
+                        origin,
+                        format!("{title} calls itself or something outside this file, and is taken as a task"),
+                    );
+                }
+                usable.filter(|it| it.has_tag_name("process"))
+            }
+            tag => (!tag.ends_with("ask")).then_some(element),
+        };
+        let body = body.filter(|&body| has_flow_nodes(body));
+        let is_parallel = body.is_some() && instances.is_some_and(|it| !is_set(it, "isSequential", false));
+        if instances.is_some_and(|it| xml::child(it, "completionCondition").is_some()) {
+            self.reader
+                .abstracted(origin, format!("{title} runs all its instances, whatever its completion condition"));
+        }
+        let copies = body.into_iter().cycle().take(if is_parallel { self.instances as usize } else { 1 });
+        Activity {
+            bodies: copies.map(|body| self.scope(body, pool, Some(node))).collect(),
+            repetition: match (looping, instances) {
+                (Some(looping), _) => Repetition::Loop(is_set(looping, "testBefore", false)),
+                (_, Some(_)) if !is_parallel => Repetition::Instances,
+                _ => Repetition::Once,
+            },
+            is_event_handler: is_set(element, "triggeredByEvent", false),
+            is_for_compensation: is_set(element, "isForCompensation", false),
+            receives_first: element.has_tag_name("receiveTask"),
+            compensation: None,
+        }
+    }
+
+    fn triggers(&mut self, event: Xml) -> Vec<Trigger> {
+        let shared = xml::children(event, "eventDefinitionRef")
+            .filter_map(|it| self.by_id.get(it.text()?.trim().rsplit(':').next()?).copied());
+        let definitions =
+            event.children().filter(|it| it.tag_name().name().ends_with("EventDefinition")).chain(shared).collect_vec();
+        let trigger = |definition: Xml| {
+            let subject = |attribute| reference(definition, attribute).unwrap_or_default().to_owned();
+            let or_label = |subject: String| if subject.is_empty() { label(event) } else { subject };
+            let (cause, subject) = match definition.tag_name().name().trim_end_matches("EventDefinition") {
+                "message" => (Cause::Message, String::new()),
+                "timer" => (Cause::Timer, String::new()),
+                "conditional" => (Cause::Conditional, String::new()),
+                "signal" => (Cause::Signal, or_label(subject("signalRef"))),
+                "error" => (Cause::Error, subject("errorRef")),
+                "escalation" => (Cause::Escalation, subject("escalationRef")),
+                "link" => (Cause::Link, or_label(label(definition))),
+                "terminate" => (Cause::Terminate, String::new()),
+                "cancel" => (Cause::Cancel, String::new()),
+                "compensate" => (Cause::Compensate, subject("activityRef")),
+                _ => {
+                    self.refuse(definition);
+                    return None;
+                }
+            };
+            Some(Trigger { cause, subject })
+        };
+        definitions.into_iter().filter_map(trigger).collect()
+    }
+}

@@ -1,0 +1,115 @@
+//! A model as boxes and arrows. A story names the elements that each step touches, so a drawing can mark them.
+
+use std::fmt::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Box,
+    Rounded,
+    /// A box around others, with its label in a corner.
+    Frame,
+    Text,
+    Circle,
+    BoldCircle,
+    DoubleCircle,
+    Diamond,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rect {
+    pub x: f64,
+    pub y: f64,
+    pub width: f64,
+    pub height: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub id: String,
+    pub label: String,
+    pub shape: Shape,
+    /// What stands inside a circle or a diamond, whose label is beside it.
+    pub symbol: String,
+    /// Where its author put it, and its label. If one node has no place, all are laid out anew.
+    pub place: Option<Rect>,
+    pub label_place: Option<Rect>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Edge {
+    pub id: String,
+    pub from: String,
+    pub to: String,
+    pub label: String,
+    pub label_place: Option<Rect>,
+    pub is_dashed: bool,
+    /// Its course, if its author gave one.
+    pub points: Vec<(f64, f64)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Diagram {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<Edge>,
+}
+
+/// Graphviz reads backslash escapes and HTML entities in a label.
+pub fn dot_string(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\n"))
+}
+
+impl Shape {
+    pub fn has_label_inside(self) -> bool {
+        matches!(self, Self::Box | Self::Rounded | Self::Frame | Self::Text)
+    }
+}
+
+impl Rect {
+    pub fn centre(self) -> (f64, f64) {
+        (self.x + self.width / 2.0, self.y + self.height / 2.0)
+    }
+}
+
+impl Diagram {
+    pub fn node(&mut self, id: impl Into<String>, label: impl Into<String>, shape: Shape) -> &mut Node {
+        self.nodes.push_mut(Node {
+            id: id.into(),
+            label: label.into(),
+            shape,
+            symbol: String::new(),
+            place: None,
+            label_place: None,
+        })
+    }
+
+    pub fn edge(&mut self, id: impl Into<String>, from: impl Into<String>, to: impl Into<String>) -> &mut Edge {
+        self.edges.push_mut(Edge { id: id.into(), from: from.into(), to: to.into(), ..Edge::default() })
+    }
+
+    pub fn to_dot(&self, marked: &[String]) -> String {
+        let marked: rustc_hash::FxHashSet<&String> = marked.iter().collect();
+        let mark = |id: &String| if marked.contains(id) { ", color=red, penwidth=2" } else { "" };
+        let mut dot =
+            String::from("digraph {\n  rankdir=LR;\n  node [fontname=Helvetica];\n  edge [fontname=Helvetica];\n");
+        for Node { id, label, shape, symbol, .. } in &self.nodes {
+            let look = match shape {
+                Shape::Box => "box",
+                Shape::Rounded => "box, style=rounded",
+                Shape::Frame => "tab",
+                Shape::Text => "plaintext",
+                Shape::Circle => "circle",
+                Shape::BoldCircle => "circle, style=bold",
+                Shape::DoubleCircle => "doublecircle",
+                Shape::Diamond => "diamond",
+            };
+            let inside =
+                if shape.has_label_inside() { String::new() } else { format!("{}, xlabel=", dot_string(symbol)) };
+            _ = writeln!(dot, "  {} [shape={look}, label={inside}{}{}];", dot_string(id), dot_string(label), mark(id));
+        }
+        for Edge { id, from, to, label, is_dashed, .. } in &self.edges {
+            let (from, to, style) = (dot_string(from), dot_string(to), if *is_dashed { ", style=dashed" } else { "" });
+            _ = writeln!(dot, "  {from} -> {to} [label={}{style}{}];", dot_string(label), mark(id));
+        }
+        dot + "}\n"
+    }
+}
