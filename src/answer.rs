@@ -102,6 +102,8 @@ pub struct Counts {
     pub ends: Vec<State>,
     /// Why the counts are only lower bounds, if they are.
     pub incomplete: Option<Undecided>,
+    /// How they were reached, where a user should know.
+    pub notes: Vec<String>,
 }
 
 impl Counts {

@@ -39,7 +39,7 @@ mod report;
 mod results;
 mod source;
 
-pub use check::Options;
+pub use check::{Options, Reduction};
 pub use frontend::{FormalismOption, Section};
 pub use load::{Input, formalism_options, formalisms, init, inspect};
 pub use model::{Model, doctor, engines};

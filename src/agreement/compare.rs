@@ -44,7 +44,7 @@ pub fn differences(
     let goals = system.properties.iter().map(|property| property.goal.clone()).collect_vec();
     let (expected, mut reference, mut found) = (plain_counts(system), None, Vec::new());
     *tally.entry("states in whole systems".into()).or_default() += expected.map_or(0, |counts| counts[0] as usize);
-    for engine in [&Builtin as &dyn Engine].into_iter().chain(others.iter().map(AsRef::as_ref)) {
+    for engine in [&Builtin::new(1) as &dyn Engine].into_iter().chain(others.iter().map(AsRef::as_ref)) {
         let (name, counts) = (engine.name(), engine.count(system, &CountRequest::default(), budget));
         found.extend(check_counts(system, &counts, expected).err().map(|why| format!("{name}, counts: {why}")));
         let answers = engine.decide(system, &goals, budget);
@@ -66,7 +66,7 @@ pub fn differences(
     found
 }
 
-fn check_counts(system: &System, counts: &Counts, expected: Option<[u64; 4]>) -> Result<(), String> {
+pub fn check_counts(system: &System, counts: &Counts, expected: Option<[u64; 4]>) -> Result<(), String> {
     let given = [counts.states, counts.transitions, counts.deadlocks, counts.finals];
     let fits = |expected: [u64; 4]| given.iter().zip(expected).all(|(given, it)| given.is_none_or(|given| given == it));
     match (&counts.incomplete, expected) {
@@ -83,7 +83,7 @@ fn check_stop(system: &System, trail: &Trail) -> Result<(), String> {
     }
 }
 
-fn check_evidence(system: &System, goal: &Goal, answer: &Answer, is_whole: bool) -> Result<(), String> {
+pub fn check_evidence(system: &System, goal: &Goal, answer: &Answer, is_whole: bool) -> Result<(), String> {
     let holds = match &answer.verdict {
         Ok(holds) => *holds,
         Err(Undecided::Beyond(trail)) if !is_whole => return check_stop(system, trail),

@@ -5,7 +5,9 @@
 
 mod code;
 mod compare;
+mod crowd;
 pub mod random;
+mod tuned;
 
 use std::collections::BTreeMap;
 
@@ -24,8 +26,11 @@ pub fn can_test(checker: &dyn Checker) -> bool {
     is_installed
 }
 
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
 fn agree(checkers: &[&dyn Checker], default_cases: u64) {
-    let setting = |name: &str, default: u64| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let (first, cases) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases));
     let (mut tally, mut failures) = (BTreeMap::new(), Vec::new());
     for seed in first..first + cases {
@@ -57,4 +62,19 @@ fn every_checker_agrees_with_the_built_in_engine() {
     let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.name()));
     let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
     agree(&checkers, 8);
+}
+
+#[test]
+fn shortcuts_threads_and_reductions_agree_with_the_interpreter() {
+    let (first, cases, mut tally) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", 200), BTreeMap::new());
+    for seed in first..first + cases {
+        let system = if seed % 2 == 0 { crowd::system(seed) } else { random::system(seed).1 };
+        let differences = tuned::differences(&system, &mut tally);
+        assert!(differences.is_empty(), "seed {seed}:\n{}\n{}", differences.join("\n"), system.dump(&|_| None));
+    }
+    eprintln!("{cases} cases from seed {first}: {tally:#?}");
+    assert!(
+        cases < 100 || tally.values().all(|&reduced| reduced > cases as usize / 20),
+        "the cases give the reductions no work"
+    );
 }

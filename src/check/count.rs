@@ -8,11 +8,17 @@ use crate::answer::{CountRequest, Counts, Engine, Undecided};
 use crate::model::Model;
 use crate::replay::confirm_stop;
 use crate::results::Exploration;
-use crate::source::Fallible;
+use crate::source::{Diagnostic, Fallible};
 
 /// `auto` means the built-in engine here, because no checker gives all the counts.
 pub fn explore(model: &Model, options: &Options) -> Fallible<Exploration> {
-    let (panel, system) = (Panel::new(model, options)?, &model.system);
+    let reductions = options.reductions.clone().unwrap_or_default();
+    let (panel, system) =
+        (Panel::new(model, &Options { reductions: Some(reductions.clone()), ..options.clone() })?, &model.system);
+    if !reductions.is_empty() && !matches!(panel.choice, Choice::Auto | Choice::Builtin) {
+        return Err(Diagnostic::error("usage", "only the built-in engine counts with reductions")
+            .help("use `--engine builtin`"));
+    }
     let request = CountRequest { ends: model.notation.has_outcomes() };
     let mut notes = Vec::new();
     let (engine, mut counts) = match panel.choice {
@@ -20,6 +26,7 @@ pub fn explore(model: &Model, options: &Options) -> Fallible<Exploration> {
         Choice::Named(checker) => (checker.name(), panel.engine(checker).count(system, &request, &panel.budget)),
         Choice::All => ("all", count_on_all(&panel, &request, &mut notes)),
     };
+    notes.append(&mut counts.notes);
     let mut run = None;
     if let Some(Undecided::Beyond(trail)) = &counts.incomplete {
         match confirm_stop(system, trail) {

@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 pub use by_hand::lift;
 pub use count::explore;
-pub use options::Options;
+pub use options::{Options, Reduction};
 
 use crate::answer::Undecided;
 use crate::ir::{Expr, Goal, Property, System};

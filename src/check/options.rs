@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use crate::answer::{Budget, Progress};
+use crate::engine::Builtin;
 
 /// Start from [`Options::default`] and change fields.
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub struct Options {
     pub memory: Option<u64>,
     /// For the built-in engine; all cores by default.
     pub threads: Option<usize>,
+    /// For the built-in engine. By default a check uses each one where it is sound, and a count uses none.
+    pub reductions: Option<Vec<Reduction>>,
     /// A folder for the generated files and the checkers' raw output.
     pub keep: Option<PathBuf>,
     /// Whether to give a trace for what is reachable, and for what is unknown because of a fault or a bound.
@@ -31,6 +34,16 @@ pub struct Options {
     pub progress: Progress,
 }
 
+/// A way to store fewer states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reduction {
+    /// One state stands for all that differ only in interchangeable identifiers.
+    Symmetry,
+    /// Steps that do not affect each other are taken in one order only.
+    PartialOrder,
+}
+
 impl Default for Options {
     fn default() -> Self {
         Self {
@@ -39,6 +52,7 @@ impl Default for Options {
             timeout: None,
             memory: None,
             threads: None,
+            reductions: None,
             keep: None,
             witness: false,
             interrupted: Arc::default(),
@@ -48,6 +62,18 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(crate) fn builtin(&self) -> Builtin {
+        let uses = |reduction| self.reductions.as_ref().is_none_or(|chosen| chosen.contains(&reduction));
+        let threads =
+            self.threads.or_else(|| std::thread::available_parallelism().ok().map(usize::from)).unwrap_or(1).max(1);
+        Builtin {
+            symmetry: uses(Reduction::Symmetry),
+            partial_order: uses(Reduction::PartialOrder),
+            insists: self.reductions.is_some(),
+            ..Builtin::new(threads)
+        }
+    }
+
     /// The clock starts now.
     pub(crate) fn budget(&self) -> Budget {
         Budget {

@@ -63,7 +63,7 @@ impl<'a> Panel<'a> {
             })?;
         }
         let choice = Choice::named(&options.engine)?;
-        Ok(Self { model, choice, builtin: Builtin, budget: options.budget(), warnings: Vec::new() })
+        Ok(Self { model, choice, builtin: options.builtin(), budget: options.budget(), warnings: Vec::new() })
     }
 
     pub fn engine(&self, checker: &dyn Checker) -> Box<dyn Engine + 'a> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand, ValueEnum};
-use tracelift::{Input, Options};
+use tracelift::{Input, Options, Reduction};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,6 +35,13 @@ pub struct Arguments {
 pub enum Format {
     Text,
     Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Reduce {
+    Symmetry,
+    PartialOrder,
+    None,
 }
 
 #[derive(Subcommand)]
@@ -159,6 +166,9 @@ pub struct Search {
     /// For the built-in engine [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
+    /// For the built-in engine [default: each where it is sound for check, none for explore]
+    #[arg(long, value_name = "REDUCTION,...", value_delimiter = ',', value_enum, ignore_case = true)]
+    reduce: Option<Vec<Reduce>>,
     /// Keep the generated files and the checkers' raw output here
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
@@ -229,6 +239,12 @@ impl Search {
         options.memory = self.memory.map(|size| size.0);
         options.threads = self.threads.map(usize::from);
         options.keep.clone_from(&self.keep);
+        let reduction = |name: &Reduce| match name {
+            Reduce::Symmetry => Some(Reduction::Symmetry),
+            Reduce::PartialOrder => Some(Reduction::PartialOrder),
+            Reduce::None => None,
+        };
+        options.reductions = self.reduce.as_ref().map(|names| names.iter().filter_map(reduction).collect());
         options
     }
 }

@@ -8,11 +8,15 @@ use super::code::Value;
 use super::layout::{Field, Layout};
 use crate::ir::Op;
 
+/// Higher values of a cell get no list of their own.
+const MOST_VALUES: i64 = 1 << 20;
+
 /// Each condition is filed under one thing that it needs: a cell with a given value, or a cell above its lowest.
 #[derive(Default)]
 pub struct Index {
     always: Vec<u32>,
-    by_value: Vec<(Field, FxHashMap<i64, Vec<u32>>)>,
+    /// For a cell, the conditions that need each of its values, from the lowest.
+    by_value: Vec<(Field, Vec<Vec<u32>>)>,
     /// For each word, the bits of the cells that something needs above their lowest value.
     raised_bits: Vec<u64>,
     /// For each of those bits, the bits of its cell and the conditions that need it.
@@ -35,7 +39,7 @@ fn needs(condition: &Value, layout: &Layout) -> Vec<Need> {
         };
         let Field { mask, low, .. } = layout.fields[cell];
         match op {
-            Op::Eq if mask > 1 && constant != low => Some(Need::Equal(cell, constant)),
+            Op::Eq if mask > 1 && (1..=MOST_VALUES).contains(&(constant - low)) => Some(Need::Equal(cell, constant)),
             _ if op.apply(low, constant) == Some(0) => Some(Need::Raised(cell)),
             _ => None,
         }
@@ -53,14 +57,15 @@ impl Index {
         needs.iter().flatten().for_each(|&need| *demand.entry(need).or_default() += 1);
         let mut index =
             Self { raised_bits: vec![0; layout.words], by_bit: vec![(0, 0..0); layout.words * 64], ..Self::default() };
-        let (mut raised, mut equal) =
-            (BTreeMap::<usize, Vec<u32>>::new(), BTreeMap::<usize, FxHashMap<i64, Vec<u32>>>::new());
+        let (mut raised, mut equal) = (BTreeMap::<usize, Vec<u32>>::new(), BTreeMap::<usize, Vec<Vec<u32>>>::new());
         for (needs, condition) in needs.iter().zip(0..) {
             // What few conditions need tells the most.
             match needs.iter().min_by_key(|need| demand[need]) {
                 Some(&Need::Raised(cell)) => raised.entry(cell).or_default().push(condition),
                 Some(&Need::Equal(cell, value)) => {
-                    equal.entry(cell).or_default().entry(value).or_default().push(condition)
+                    let (lists, at) = (equal.entry(cell).or_default(), (value - layout.fields[cell].low) as usize);
+                    lists.resize(lists.len().max(at + 1), Vec::new());
+                    lists[at].push(condition);
                 }
                 None => index.always.push(condition),
             }
@@ -76,22 +81,25 @@ impl Index {
         index
     }
 
-    /// In increasing order, so that nothing depends on the layout.
-    #[inline]
-    pub fn candidates(&self, words: &[u64], out: &mut Vec<u32>) {
-        out.clear();
-        out.extend(&self.always);
-        for (field, lists) in &self.by_value {
-            out.extend(lists.get(&field.get(words)).into_iter().flatten());
-        }
-        for (word, (&bits, &wanted)) in words.iter().zip(&self.raised_bits).enumerate() {
-            let mut bits = bits & wanted;
-            while bits != 0 {
-                let (cell_bits, conditions) = &self.by_bit[word * 64 + bits.trailing_zeros() as usize];
-                self.raised[conditions.clone()].iter().for_each(|&condition| out.push(condition));
-                bits &= !cell_bits;
+    #[inline(always)]
+    pub fn try_each<E>(&self, words: &[u64], mut visit: impl FnMut(u32) -> Result<(), E>) -> Result<(), E> {
+        let (mut bits, mut next_word, mut by_value) = (0, 0, self.by_value.iter());
+        let mut conditions = &self.always[..];
+        // One loop with one call, so that the visitor is inlined once.
+        loop {
+            conditions.iter().try_for_each(|&condition| visit(condition))?;
+            while bits == 0 && next_word < words.len() {
+                (bits, next_word) = (words[next_word] & self.raised_bits[next_word], next_word + 1);
             }
+            conditions = if bits != 0 {
+                let (cell_bits, range) = &self.by_bit[(next_word - 1) * 64 + bits.trailing_zeros() as usize];
+                bits &= !cell_bits;
+                &self.raised[range.clone()]
+            } else if let Some((field, lists)) = by_value.next() {
+                lists.get((field.get(words) - field.low) as usize).map_or(&[], Vec::as_slice)
+            } else {
+                return Ok(());
+            };
         }
-        out.sort_unstable();
     }
 }

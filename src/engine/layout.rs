@@ -1,6 +1,6 @@
 //! How the cells of a state are packed into words.
 
-use crate::ir::{State, System};
+use crate::ir::{Range, State, System};
 
 /// Where one cell is. A cell that never changes has no bits, and `low` is its value.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,11 @@ impl Field {
     #[inline]
     pub fn get(self, words: &[u64]) -> i64 {
         (words[self.word as usize] >> self.shift & self.mask) as i64 + self.low
+    }
+
+    /// The values that fit.
+    pub fn range(self) -> Range {
+        Range { low: self.low, high: self.low + self.mask as i64 }
     }
 
     /// Gives whether the value fits.

@@ -5,23 +5,131 @@
 
 mod code;
 mod ctl;
+mod expand;
+mod footprint;
 mod index;
 mod layout;
 mod ltl;
 mod program;
+mod reduced;
 mod search;
+mod shortcuts;
 mod state_graph;
 mod store;
+mod stubborn;
+mod symmetry;
+mod tracer;
+mod trail;
+mod verdicts;
+mod worker;
 
-use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Trail, Undecided};
-use crate::ir::{Expr, Formula, Goal, System};
-use crate::passes::buchi::Automaton;
+use itertools::Itertools;
+
+use self::reduced::Reduced;
+pub use self::search::Tuning;
+use self::search::{Keep, Search};
+use self::symmetry::Symmetry;
+use self::verdicts::{Questions, is_temporal, why_incomplete};
+use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Undecided};
+use crate::ir::{Expr, Goal, System};
 use crate::passes::observe::observe;
-use ctl::Labeller;
-use search::{Keep, Search};
-use state_graph::StateGraph;
 
-pub struct Builtin;
+/// States that a reduced search may take when a whole one has to follow anyway, or a whole one that only looks for
+/// a shorter run.
+const SIDE_SEARCH: usize = 300_000;
+
+/// Each reduction is used only where it is sound.
+#[derive(Clone, Copy, Debug)]
+pub struct Builtin {
+    pub tuning: Tuning,
+    pub symmetry: bool,
+    pub partial_order: bool,
+    /// Whether partial-order reduction goes on even if it leaves out little.
+    pub insists: bool,
+}
+
+impl Builtin {
+    /// With no reduction.
+    pub fn new(threads: usize) -> Self {
+        Self {
+            tuning: Tuning { threads, block: 256, parallel_from: 2_048, shortcuts_from: 400 },
+            symmetry: false,
+            partial_order: false,
+            insists: false,
+        }
+    }
+
+    /// Answers what it can, and leaves open what a whole search may show by a shorter run.
+    fn decide_reduced(
+        &self,
+        system: &System,
+        goals: &[Goal],
+        budget: &Budget,
+    ) -> Result<Vec<Option<Answer>>, Undecided> {
+        let questions = Questions::new(goals);
+        let has_enough = |search: &Search| questions.all_seen(search);
+        Ok(match self.search_reduced(system, &questions.watched(), Keep::default(), budget, has_enough)? {
+            Reduced::Searched(_, Some(why @ (Undecided::Failed(_) | Undecided::Interrupted))) => return Err(why),
+            Reduced::Searched(search, limit) => {
+                let mut answers = vec![None; goals.len()];
+                questions.answer(&search, budget, &mut answers);
+                // No search sees past a fault or a bound, so a whole one would only take longer to say the same.
+                if let Some(why) = why_incomplete(&search, None).filter(|_| limit.is_none() && search.is_complete()) {
+                    answers
+                        .iter_mut()
+                        .for_each(|answer| _ = answer.get_or_insert_with(|| Answer::undecided(why.clone())));
+                }
+                answers
+            }
+            Reduced::Unfit(_) => vec![None; goals.len()],
+        })
+    }
+
+    /// Fails with the reason why the goals that are left without an answer have none.
+    fn decide_whole(
+        &self,
+        original: &System,
+        goals: &[Goal],
+        budget: &Budget,
+        answers: &mut [Option<Answer>],
+    ) -> Result<(), Undecided> {
+        let (system, goals) = observe(original, goals);
+        let (questions, has_temporal) = (Questions::new(&goals), goals.iter().any(is_temporal));
+        let mut search =
+            Search::new(&system, &questions.watched(), Keep { edges: has_temporal, ends: false }, self.tuning, budget)?;
+        // An event or a fairness condition may name an object, and a cycle of orbits need not be a cycle of states.
+        search.reductions.symmetry =
+            (self.symmetry && system.actions.len() == original.actions.len()).then(|| Symmetry::of(&system)).flatten();
+        let mut stage = 2_000;
+        loop {
+            let limit = search.advance(stage, budget).err();
+            if let Some(why @ (Undecided::Failed(_) | Undecided::Interrupted)) = limit {
+                return Err(why);
+            }
+            questions.answer(&search, budget, answers);
+            if answers.iter().all(Option::is_some) {
+                return Ok(());
+            } else if limit.is_some() || search.is_complete() {
+                return why_incomplete(&search, limit.or(budget.proceed().err())).map_or(Ok(()), Err);
+            }
+            let waiting_for_temporal =
+                goals.iter().zip(answers.iter()).any(|(goal, answer)| is_temporal(goal) && answer.is_none());
+            stage = if waiting_for_temporal { stage * 8 } else { stage + stage / 4 };
+        }
+    }
+
+    fn decide_some(&self, system: &System, goals: &[Goal], chosen: &[usize], budget: &Budget) -> Vec<Answer> {
+        let (goals, mut answers) = (chosen.iter().map(|&at| goals[at].clone()).collect_vec(), vec![None; chosen.len()]);
+        let why = (!chosen.is_empty()).then(|| self.decide_whole(system, &goals, budget, &mut answers).err()).flatten();
+        let why = why.unwrap_or_else(|| Undecided::Failed("the search ended without a verdict".into()));
+        answers.into_iter().map(|answer| answer.unwrap_or_else(|| Answer::undecided(why.clone()))).collect()
+    }
+}
+
+fn is_about_states(goal: &Goal) -> bool {
+    !is_temporal(goal)
+        && goal.conditions().iter().all(|condition| !condition.contains(&|part| matches!(part, Expr::Event(_))))
+}
 
 impl Engine for Builtin {
     fn name(&self) -> &'static str {
@@ -29,120 +137,71 @@ impl Engine for Builtin {
     }
 
     fn decide(&self, system: &System, goals: &[Goal], budget: &Budget) -> Vec<Answer> {
-        let (observed, goals) = observe(system, goals);
-        let mut answers = vec![None; goals.len()];
-        let why = decide_in_stages(&observed, &goals, budget, &mut answers).err();
-        let why = why.unwrap_or_else(|| Undecided::Failed("the search ended without a verdict".into()));
-        answers.into_iter().map(|answer| answer.unwrap_or_else(|| Answer::undecided(why.clone()))).collect()
+        let mut answers: Vec<Option<Answer>> = vec![None; goals.len()];
+        let side = Budget { states: budget.states.min(SIDE_SEARCH), ..budget.clone() };
+        let safety = goals.iter().positions(is_about_states).filter(|_| self.partial_order).collect_vec();
+        if !safety.is_empty() {
+            let asked = safety.iter().map(|&at| goals[at].clone()).collect_vec();
+            match self.decide_reduced(system, &asked, if safety.len() == goals.len() { budget } else { &side }) {
+                Ok(found) => safety.iter().zip(found).for_each(|(&at, answer)| answers[at] = answer),
+                Err(why) => return vec![Answer::undecided(why); goals.len()],
+            }
+        }
+        // The reduction keeps the shortest way to an end of a run, but not to any other state.
+        let is_at_an_end =
+            |goal: &Goal| goal.sought().iter().exactly_one().is_ok_and(|it| it.conjuncts().contains(&Expr::Ended));
+        let has_detours = |at: usize, answer: &Answer| {
+            answer.trail.as_ref().is_some_and(|it| it.moves.len() > 1)
+                && !is_at_an_end(&goals[at])
+                && !answer.notes.is_empty()
+        };
+        let open = (0..goals.len())
+            .filter(|&at| answers[at].as_ref().is_none_or(|answer| has_detours(at, answer)))
+            .collect_vec();
+        let is_needed = open.iter().any(|&at| answers[at].is_none());
+        for (&at, answer) in
+            open.iter().zip(self.decide_some(system, goals, &open, if is_needed { budget } else { &side }))
+        {
+            match &mut answers[at] {
+                Some(reduced) if answer.verdict.is_err() => reduced.notes.push("a shorter run may exist".into()),
+                known => *known = Some(answer),
+            }
+        }
+        answers.into_iter().flatten().collect()
     }
 
     fn count(&self, system: &System, request: &CountRequest, budget: &Budget) -> Counts {
-        let mut search = match Search::new(system, &[], Keep { ends: request.ends, ..Keep::default() }, budget) {
-            Ok(search) => search,
-            Err(why) => return Counts::none(why),
-        };
-        let limit = search.advance(usize::MAX, budget).err();
-        Counts {
-            incomplete: why_incomplete(&search, limit),
-            states: Some(search.store.len() as u64),
-            transitions: Some(search.transitions),
-            deadlocks: Some(search.deadlocks),
-            finals: Some(search.finals),
-            ends: search.ends,
-        }
-    }
-}
-
-/// A reached bound comes before a limit, because more time or memory would not get past it.
-fn why_incomplete(search: &Search, limit: Option<Undecided>) -> Option<Undecided> {
-    match (search.sightings.stop, limit) {
-        (Some(stop), None | Some(Undecided::Limit(_))) => Some(Undecided::Beyond(search.trail_through(stop))),
-        (_, Some(Undecided::Limit(cause))) => Some(Undecided::Limit(format!(
-            "{cause} ({} states were checked, of {} found)",
-            search.expanded,
-            search.store.len()
-        ))),
-        (_, other) => other,
-    }
-}
-
-/// Fails with the reason why the goals that are left without an answer have none.
-fn decide_in_stages(
-    system: &System,
-    goals: &[Goal],
-    budget: &Budget,
-    answers: &mut [Option<Answer>],
-) -> Result<(), Undecided> {
-    let watched: Vec<Vec<Expr>> = goals.iter().map(Goal::sought).collect();
-    let is_temporal = |goal: &Goal| matches!(goal, Goal::Ltl(_) | Goal::Ctl(_));
-    let keep = Keep { edges: goals.iter().any(is_temporal), ..Keep::default() };
-    let mut search = Search::new(system, &watched.concat(), keep, budget)?;
-    let mut stage = 2_000;
-    loop {
-        let limit = search.advance(stage, budget).err();
-        if let Some(why @ (Undecided::Failed(_) | Undecided::Interrupted)) = limit {
-            return Err(why);
-        }
-        let graph = StateGraph::new(&search);
-        let (labeller, mut first_watch) = (Labeller::new(&graph), 0);
-        for ((goal, watched), answer) in goals.iter().zip(&watched).zip(answers.iter_mut()) {
-            if answer.is_none() {
-                let decided = match goal {
-                    Goal::Ltl(_) | Goal::Ctl(_) if search.expanded == 0 || budget.proceed().is_err() => Ok(None),
-                    Goal::Ltl(formula) => decide_ltl(&graph, formula, budget),
-                    Goal::Ctl(formula) => labeller.decide(formula, budget),
-                    _ => Ok(decide_reachability(&graph, goal, watched, &search.sightings.watched[first_watch..])),
-                };
-                *answer = decided.unwrap_or_else(|why| Some(Answer::undecided(why)));
+        let (keep, mut notes) = (Keep { ends: request.ends, ..Keep::default() }, Vec::new());
+        let reduced = self.partial_order.then(|| self.search_reduced(system, &[], keep, budget, |_| false));
+        let searched = reduced.transpose().and_then(|reduced| match reduced {
+            Some(Reduced::Searched(search, limit)) => Ok((*search, limit)),
+            other => {
+                notes.extend(if let Some(Reduced::Unfit(why)) = other {
+                    Some(format!("partial-order reduction was not used: {why}"))
+                } else {
+                    None
+                });
+                let mut search = Search::new(system, &[], keep, self.tuning, budget)?;
+                search.reductions.symmetry = self.symmetry.then(|| Symmetry::of(system)).flatten();
+                let limit = search.advance(usize::MAX, budget).err();
+                Ok((search, limit))
             }
-            first_watch += watched.len();
-        }
-        if answers.iter().all(Option::is_some) {
-            return Ok(());
-        }
-        if limit.is_some() || search.is_complete() {
-            return why_incomplete(&search, limit.or(budget.proceed().err())).map_or(Ok(()), Err);
-        }
-        let waiting_for_temporal =
-            goals.iter().zip(answers.iter()).any(|(goal, answer)| is_temporal(goal) && answer.is_none());
-        stage = if waiting_for_temporal { stage * 8 } else { stage + stage / 4 };
+        });
+        searched.map_or_else(Counts::none, |(search, limit)| {
+            notes.extend(
+                (self.symmetry && search.reductions.symmetry.is_none())
+                    .then(|| "symmetry reduction was not used: no type is symmetric".into()),
+            );
+            notes.extend(verdicts::reductions_used(&search));
+            Counts {
+                incomplete: why_incomplete(&search, limit),
+                states: Some(search.store.len() as u64),
+                transitions: Some(search.transitions),
+                deadlocks: Some(search.deadlocks),
+                finals: Some(search.finals),
+                ends: search.ends,
+                notes,
+            }
+        })
     }
-}
-
-fn decide_reachability(graph: &StateGraph, goal: &Goal, watched: &[Expr], seen: &[Option<u32>]) -> Option<Answer> {
-    let search = graph.search;
-    let found = |trail: Option<Trail>, impossible: bool| {
-        (trail.is_some() || impossible || graph.is_whole()).then_some(Ok(trail))
-    };
-    let searches = match goal {
-        Goal::NoFault => vec![found(search.sightings.fault.map(|fault| search.trail_through(fault)), false)?],
-        Goal::NeverFlagged(flag) => {
-            vec![found(search.sightings.flags[flag.index()].map(|state| search.trail_to(state)), false)?]
-        }
-        _ => {
-            // A cover shows no trail, so none is worked out.
-            let trail_to =
-                |state| if matches!(goal, Goal::Cover(_)) { Trail::default() } else { search.trail_to(state) };
-            let searches =
-                watched.iter().zip(seen).map(|(condition, seen)| found(seen.map(trail_to), *condition == Expr::FALSE));
-            searches.collect::<Option<_>>()?
-        }
-    };
-    Some(Answer::from_searches(goal, searches))
-}
-
-fn decide_ltl(graph: &StateGraph, formula: &Formula, budget: &Budget) -> Result<Option<Answer>, Undecided> {
-    let accepted = |violation: Formula| {
-        let automaton = Automaton::of(&violation).map_err(|large| Undecided::Unsupported(large.to_string()))?;
-        ltl::accepted_run(graph, &automaton, budget)
-    };
-    let violation = !formula.clone();
-    if graph.is_whole() {
-        let trail = accepted(violation)?;
-        return Ok(Some(Answer::decided(trail.is_none(), trail)));
-    }
-    if let Some(trail) = accepted(violation.beyond(false))? {
-        return Ok(Some(Answer::decided(false, Some(trail))));
-    }
-    Ok(accepted(violation.beyond(true))?.is_none().then(|| Answer::decided(true, None)))
 }

@@ -1,6 +1,6 @@
-//! A system compiled for the engine: every instance's guard and effect, and the successors of a packed state.
+//! A system compiled for the engine: every instance's guard and effect, and where each cell is.
 
-use super::code::{Compiler, Exit, Machine, Step, Value};
+use super::code::{Compiler, Machine, Step, Value};
 use super::index::Index;
 use super::layout::Layout;
 use crate::answer::{Budget, Undecided};
@@ -21,17 +21,9 @@ pub struct Program {
     pub ends_properly: Value,
     pub layout: Layout,
     pub watch_index: Index,
-    guard_index: Index,
-    idle: Option<u32>,
+    pub guard_index: Index,
+    pub idle: Option<u32>,
     locals: usize,
-}
-
-/// The steps from some states. Each has its instance and, unless it stopped, its target in `words`.
-#[derive(Default)]
-pub struct Successors {
-    pub steps: Vec<(u32, Option<Exit>)>,
-    pub words: Vec<u64>,
-    candidates: Vec<u32>,
 }
 
 impl Program {
@@ -66,42 +58,5 @@ impl Program {
 
     pub fn machine(&self) -> Machine<'_> {
         Machine { fields: &self.layout.fields, locals: vec![0; self.locals], ..Machine::default() }
-    }
-
-    /// Appends the steps from a state and leaves its status in `machine`. Fails with a cell that needs more bits.
-    #[inline]
-    pub fn expand(&self, state: &[u64], machine: &mut Machine, out: &mut Successors) -> Result<(), usize> {
-        let mut candidates = std::mem::take(&mut out.candidates);
-        self.guard_index.candidates(state, &mut candidates);
-        machine.enabled.clear();
-        machine.raised.clear();
-        machine.ended = true;
-        for &candidate in &candidates {
-            let instance = &self.instances[candidate as usize];
-            if machine.holds(&instance.guard, state) && self.fire(candidate, state, machine, out)? {
-                machine.enabled.push(instance.call.action);
-                machine.ended &= instance.role != Role::Ordinary;
-            }
-        }
-        out.candidates = candidates;
-        if let Some(idle) = self.idle.filter(|_| machine.ended) {
-            self.fire(idle, state, machine, out)?;
-        }
-        Ok(())
-    }
-
-    /// Gives whether the instance is enabled.
-    #[inline]
-    fn fire(&self, instance: u32, state: &[u64], machine: &mut Machine, out: &mut Successors) -> Result<bool, usize> {
-        let start = out.words.len();
-        out.words.extend_from_slice(state);
-        let exit = machine.run(&self.instances[instance as usize].effect, &mut out.words[start..]).err();
-        match exit {
-            None => {}
-            Some(Exit::Overflow(cell)) => return Err(cell),
-            Some(_) => out.words.truncate(start),
-        }
-        out.steps.extend((exit != Some(Exit::Abort)).then_some((instance, exit)));
-        Ok(exit != Some(Exit::Abort))
     }
 }

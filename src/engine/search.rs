@@ -1,13 +1,25 @@
 //! Breadth-first search, which can be resumed and may keep the graph.
+//!
+//! It goes in waves. A wave lies within one depth, so threads never change how deep a state is found.
 
-use super::code::Exit;
-use super::program::{Program, Successors};
-use super::store::{Store, hash};
-use crate::answer::{Budget, Trail, Undecided};
-use crate::ir::{Defect, Expr, Move, State, System};
+use std::sync::atomic::AtomicUsize;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::program::Program;
+use super::store::Store;
+use super::stubborn::Stubborn;
+use super::symmetry::Symmetry;
+use super::worker::{Harvest, Obstacle, Wave, Worker};
+use crate::answer::{Budget, Undecided};
+use crate::ir::{Defect, Expr, State, System};
 
 /// The target of a step that faults or reaches a bound.
 pub const STOPPED: u32 = u32::MAX;
+
+/// Limits are looked at between waves, which grow or shrink towards this length.
+const WAVE_TIME: Duration = Duration::from_millis(40);
 
 #[derive(Clone, Copy, Default)]
 pub struct Keep {
@@ -15,8 +27,26 @@ pub struct Keep {
     pub ends: bool,
 }
 
-/// The first state in which each thing was seen, which is one of the nearest.
+/// When a search has become long enough for each of the means that cost something to set up.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    pub threads: usize,
+    /// States that a thread takes at a time.
+    pub block: usize,
+    /// States in one wave.
+    pub parallel_from: usize,
+    /// States expanded so far.
+    pub shortcuts_from: usize,
+}
+
 #[derive(Default)]
+pub struct Reductions {
+    pub symmetry: Option<Symmetry>,
+    pub stubborn: Option<Stubborn>,
+}
+
+/// One of the nearest states in which each thing was seen.
+#[derive(Clone, Default)]
 pub struct Sightings {
     pub watched: Vec<Option<u32>>,
     pub flags: Vec<Option<u32>>,
@@ -29,58 +59,81 @@ pub struct Sightings {
 pub struct Search<'a> {
     pub system: &'a System,
     pub program: Program,
+    pub reductions: Reductions,
     pub store: Store,
     /// The states below this number have been expanded.
     pub expanded: usize,
     pub transitions: u64,
+    pub skipped: u64,
     pub deadlocks: u64,
     pub finals: u64,
     pub ends: Vec<State>,
+    pub reduced: Vec<usize>,
     pub sightings: Sightings,
     /// Targets and instances; those of state `n` start at `edge_starts[n]`.
     pub edges: Vec<(u32, u32)>,
     pub edge_starts: Vec<usize>,
     /// For each depth, the first state that lies deeper.
-    depth_ends: Vec<usize>,
+    pub depth_ends: Vec<usize>,
     keep: Keep,
+    tuning: Tuning,
+    workers: Vec<Worker>,
+    wave_size: usize,
     late_widenings: usize,
 }
 
-/// The expansion of some consecutive states, before it is stored.
-#[derive(Default)]
-struct Batch {
-    successors: Successors,
-    step_ends: Vec<usize>,
-    /// The states where a run ends, with whether it ends properly.
-    ends: Vec<(usize, bool)>,
-    hashes: Vec<u64>,
+fn earlier<T: Ord + Copy>(known: &mut Option<T>, other: Option<T>) {
+    *known = known.iter().copied().chain(other).min();
+}
+
+impl Sightings {
+    fn merge(&mut self, other: &Self) {
+        self.watched
+            .iter_mut()
+            .chain(&mut self.flags)
+            .zip(other.watched.iter().chain(&other.flags))
+            .for_each(|(known, &other)| earlier(known, other));
+        earlier(&mut self.fault, other.fault);
+        earlier(&mut self.stop, other.stop);
+    }
 }
 
 impl<'a> Search<'a> {
-    const BATCH: usize = 32;
-
-    pub fn new(system: &'a System, watched: &[Expr], keep: Keep, budget: &Budget) -> Result<Self, Undecided> {
+    pub fn new(
+        system: &'a System,
+        watched: &[Expr],
+        keep: Keep,
+        tuning: Tuning,
+        budget: &Budget,
+    ) -> Result<Self, Undecided> {
         let program = Program::new(system, watched, budget)?;
         let mut initial = Vec::new();
         program.layout.pack(system.initial_state().0.into_iter(), &mut initial);
+        let sightings = Sightings {
+            watched: vec![None; watched.len()],
+            flags: vec![None; system.flags.len()],
+            ..Sightings::default()
+        };
         Ok(Self {
             system,
             store: Store::new(program.layout.words, initial),
             program,
+            reductions: Reductions::default(),
             expanded: 0,
             transitions: 0,
+            skipped: 0,
             deadlocks: 0,
             finals: 0,
             ends: Vec::new(),
-            sightings: Sightings {
-                watched: vec![None; watched.len()],
-                flags: vec![None; system.flags.len()],
-                ..Sightings::default()
-            },
+            reduced: Vec::new(),
+            sightings,
             edges: Vec::new(),
             edge_starts: vec![0],
             depth_ends: vec![1],
             keep,
+            tuning,
+            workers: Vec::new(),
+            wave_size: 256,
             late_widenings: 0,
         })
     }
@@ -91,30 +144,35 @@ impl<'a> Search<'a> {
 
     /// Goes on until at least `states` are expanded, or all are.
     pub fn advance(&mut self, states: usize, budget: &Budget) -> Result<(), Undecided> {
-        let (mut batch, mut batches) = (Batch::default(), 0usize);
-        while self.expanded < states && !self.is_complete() {
-            if batches.is_multiple_of(16) {
-                self.stay_within(budget, batches % 1024 == 1008)?;
+        let (mut reported, mut result) = (Instant::now(), Ok(()));
+        while self.expanded < states && !self.is_complete() && result.is_ok() {
+            let (start, depth_end) = (Instant::now(), self.depth_ends.last().copied().unwrap_or(1));
+            if start - reported > 5 * WAVE_TIME {
+                (budget.progress)(&format!(
+                    "built-in engine: {} states, depth {}",
+                    self.store.len(),
+                    self.depth_ends.len()
+                ));
+                reported = start;
             }
-            batches += 1;
-            match self.expand(&mut batch)? {
-                None => self.store_batch(&mut batch),
-                Some(cell) => self.widen(cell, budget)?,
+            let size = self.wave_size.min(depth_end - self.expanded).min(states - self.expanded);
+            result = self.stay_within(budget).and_then(|()| self.wave(self.expanded + size, budget));
+            match start.elapsed() {
+                time if time < WAVE_TIME / 2 && size == self.wave_size => self.wave_size *= 2,
+                time if time > WAVE_TIME * 4 => self.wave_size = (size / 2).max(1),
+                _ => {}
+            }
+            if self.expanded == depth_end {
+                self.depth_ends.push(self.store.len());
             }
         }
-        Ok(())
+        self.workers.iter().for_each(|worker| self.sightings.merge(&worker.sightings));
+        result
     }
 
-    fn stay_within(&self, budget: &Budget, report: bool) -> Result<(), Undecided> {
+    fn stay_within(&self, budget: &Budget) -> Result<(), Undecided> {
         budget.proceed()?;
-        if report {
-            (budget.progress)(&format!(
-                "built-in engine: {} states, depth {}",
-                self.store.len(),
-                self.depth_ends.len()
-            ));
-        }
-        if self.bytes() as u64 > budget.memory {
+        if (self.store.bytes() + self.other_bytes()) as u64 > budget.memory {
             return Err(budget.out_of_memory());
         }
         if self.store.len() > budget.states.min(STOPPED as usize / 2) {
@@ -126,83 +184,88 @@ impl<'a> Search<'a> {
     }
 
     /// A kept graph counts three times, to leave room for the temporal checks on it.
-    pub fn bytes(&self) -> usize {
-        self.store.bytes()
-            + 3 * 8 * (self.edges.len() + self.edge_starts.len())
-            + 8 * self.ends.len() * self.system.cell_count()
+    fn other_bytes(&self) -> usize {
+        3 * 8 * (self.edges.len() + self.edge_starts.len())
+            + 8 * (self.ends.len() * self.system.cell_count() + self.reduced.len())
     }
 
-    /// Gives a cell that needs more bits first, if there is one.
-    fn expand(&mut self, batch: &mut Batch) -> Result<Option<usize>, Defect> {
-        let (program, sightings) = (&self.program, &mut self.sightings);
-        let (mut machine, mut candidates) = (program.machine(), Vec::new());
-        batch.successors.steps.clear();
-        batch.successors.words.clear();
-        batch.step_ends.clear();
-        batch.ends.clear();
-        let depth_end = self.depth_ends.last().copied().unwrap_or(1);
-        for number in self.expanded..depth_end.min(self.expanded + Self::BATCH) {
-            let state = self.store.get(number);
-            if let Err(cell) = program.expand(state, &mut machine, &mut batch.successors) {
-                return Ok(Some(cell));
-            }
-            batch.step_ends.push(batch.successors.steps.len());
-            if machine.ended {
-                batch.ends.push((number, machine.holds(&program.ends_properly, state)));
-            }
-            for flag in &machine.raised {
-                sightings.flags[flag.index()].get_or_insert(number as u32);
-            }
-            if !program.watched.is_empty() {
-                program.watch_index.candidates(state, &mut candidates);
-                for &watch in &candidates {
-                    let seen = &mut sightings.watched[watch as usize];
-                    if seen.is_none() && machine.holds(&program.watched[watch as usize], state) {
-                        *seen = Some(number as u32);
-                    }
-                }
+    fn wave(&mut self, end: usize, budget: &Budget) -> Result<(), Undecided> {
+        let threads = if end - self.expanded >= self.tuning.parallel_from { self.tuning.threads } else { 1 };
+        for at in 0..threads {
+            if at == self.workers.len() {
+                self.workers.push(Worker::default());
+                self.workers[at].sightings = self.sightings.clone();
             }
         }
-        if machine.broken.get() {
-            return Err(Defect("a step divided by zero or missed an array without a check".into()));
+        let next = AtomicUsize::new(self.expanded);
+        loop {
+            let obstacles = self.run_workers(threads, &next, end);
+            let needed: usize =
+                obstacles.iter().map(|it| if let Obstacle::Full(states) = it { *states } else { 0 }).sum();
+            if let Some(&Obstacle::Overflow(cell)) = obstacles.iter().find(|it| matches!(it, Obstacle::Overflow(_))) {
+                self.widen(cell, budget)?;
+            } else if obstacles.is_empty() {
+                break;
+            } else if !self
+                .store
+                .grow(needed + self.store.len() / 64, (budget.memory as usize).saturating_sub(self.other_bytes()))
+            {
+                return Err(budget.out_of_memory());
+            }
         }
-        Ok(None)
+        self.gather(threads)?;
+        self.expanded = end;
+        Ok(())
     }
 
-    fn store_batch(&mut self, batch: &mut Batch) {
-        let targets = batch.successors.words.chunks_exact(self.program.layout.words);
-        batch.hashes.clear();
-        batch.hashes.extend(targets.clone().map(hash));
-        self.store.warm(&batch.hashes);
-        let (mut targets, mut start) = (targets.zip(&batch.hashes), 0);
-        for &end in &batch.step_ends {
-            for &(instance, exit) in &batch.successors.steps[start..end] {
-                if exit.is_some() {
-                    self.sightings.stop.get_or_insert((self.expanded as u32, instance));
-                }
-                if exit == Some(Exit::Stop { fault: true }) {
-                    self.sightings.fault.get_or_insert((self.expanded as u32, instance));
-                }
-                let target = exit.is_none().then(|| targets.next()).flatten();
-                let target = target.map_or(STOPPED, |(state, &hash)| self.store.insert(state, hash).0);
-                if self.keep.edges {
-                    self.edges.push((target, instance));
-                }
+    fn run_workers(&mut self, threads: usize, next: &AtomicUsize, end: usize) -> Vec<Obstacle> {
+        let (program, reductions, workers) = (&self.program, &self.reductions, &mut self.workers[..threads]);
+        let (block, keeps_edges, is_long) =
+            (self.tuning.block, self.keep.edges, self.expanded >= self.tuning.shortcuts_from);
+        self.store.share(|store| {
+            let wave = &Wave { program, reductions, store, next, end, block, keeps_edges, is_long };
+            let Some((first, others)) = workers.split_first_mut() else { return Vec::new() };
+            std::thread::scope(|scope| {
+                // A thread that cannot be started leaves its share to the others.
+                let start = |worker| {
+                    std::thread::Builder::new()
+                        .stack_size(crate::limits::STACK_BYTES / 8)
+                        .spawn_scoped(scope, || Worker::work(worker, wave))
+                        .ok()
+                };
+                let others = others.iter_mut().filter_map(start).collect_vec();
+                let own = first.work(wave);
+                let results = others
+                    .into_iter()
+                    .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+                results.chain([own]).filter_map(Result::err).collect()
+            })
+        })
+    }
+
+    fn gather(&mut self, threads: usize) -> Result<(), Defect> {
+        let mut all_pieces = Vec::new();
+        for worker in &mut self.workers[..threads] {
+            let Harvest { transitions, skipped, ends, reduced, pieces, is_broken } =
+                std::mem::take(&mut worker.harvest);
+            if is_broken || !worker.block.is_empty() {
+                return Err(Defect(
+                    "a step divided by zero or missed an array without a check, or a thread did not start".into(),
+                ));
             }
-            if self.keep.edges {
-                self.edge_starts.push(self.edges.len());
+            (self.transitions, self.skipped) = (self.transitions + transitions, self.skipped + skipped);
+            for (number, properly) in ends {
+                *(if properly { &mut self.finals } else { &mut self.deadlocks }) += 1;
+                self.ends.extend(self.keep.ends.then(|| self.program.layout.unpack(self.store.get(number))));
             }
-            self.expanded += 1;
-            start = end;
+            self.reduced.extend(reduced);
+            all_pieces.extend(pieces);
         }
-        self.transitions += start as u64;
-        for &(number, properly) in &batch.ends {
-            *(if properly { &mut self.finals } else { &mut self.deadlocks }) += 1;
-            self.ends.extend(self.keep.ends.then(|| self.program.layout.unpack(self.store.get(number))));
+        for piece in all_pieces.into_iter().sorted_by_key(|piece| piece.first) {
+            self.edge_starts.extend(piece.ends.iter().map(|end| self.edges.len() + end));
+            self.edges.extend(piece.edges);
         }
-        if self.depth_ends.last() == Some(&self.expanded) {
-            self.depth_ends.push(self.store.len());
-        }
+        Ok(())
     }
 
     /// Packs every state again. Numbers stay as they are.
@@ -212,45 +275,18 @@ impl<'a> Search<'a> {
         let narrow = &self.program.layout;
         let too_wide = || Defect(format!("`{}` left its range without a check", self.system.show_cell(cell)));
         let wide = narrow.widened(cell, self.late_widenings > 12).ok_or_else(too_wide)?;
-        if (self.bytes() + 8 * wide.words * self.store.len()) as u64 > budget.memory {
+        if (2 * self.store.bytes()
+            + self.other_bytes()
+            + 8 * (wide.words - narrow.words.min(wide.words)) * self.store.len()) as u64
+            > budget.memory
+        {
             return Err(budget.out_of_memory());
         }
         let mut states = Vec::with_capacity(self.store.len() * wide.words);
         (0..self.store.len()).for_each(|number| wide.pack(narrow.values(self.store.get(number)), &mut states));
         self.store = Store::new(wide.words, states);
         self.program.lay_out(wide);
-        Ok(budget.proceed()?)
-    }
-
-    pub fn call(&self, instance: u32) -> Move {
-        self.program.instances[instance as usize].call.clone()
-    }
-
-    /// A shortest trail to a state. No parents are stored: each is found again among the states one step less deep.
-    pub fn trail_to(&self, state: u32) -> Trail {
-        let (mut moves, mut state) = (Vec::new(), state as usize);
-        let (mut machine, words) = (self.program.machine(), self.program.layout.words);
-        for depth in (0..self.depth_ends.partition_point(|&end| end <= state)).rev() {
-            let first = depth.checked_sub(1).map_or(0, |above| self.depth_ends[above]);
-            let mut out = Successors::default();
-            let step = (first..self.depth_ends[depth]).find_map(|parent| {
-                out.steps.clear();
-                out.words.clear();
-                self.program.expand(self.store.get(parent), &mut machine, &mut out).ok()?;
-                let at = out.words.chunks_exact(words).position(|target| target == self.store.get(state))?;
-                Some((parent, out.steps.iter().filter(|step| step.1.is_none()).nth(at)?.0))
-            });
-            let Some((parent, instance)) = step else { break };
-            moves.push(self.call(instance));
-            state = parent;
-        }
-        moves.reverse();
-        Trail { moves, loop_starts: Vec::new() }
-    }
-
-    pub fn trail_through(&self, (state, instance): (u32, u32)) -> Trail {
-        let mut trail = self.trail_to(state);
-        trail.moves.push(self.call(instance));
-        trail
+        self.workers.iter_mut().for_each(|worker| worker.shortcuts = None);
+        budget.proceed()
     }
 }

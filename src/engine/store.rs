@@ -1,32 +1,89 @@
-//! The set of packed states, numbered in the order in which they were found.
+//! The set of packed states, numbered as they are found. Threads insert into it together, a batch at a time.
+//!
+//! Most functions take the words per state as a constant `W`, so that their loops unroll; 0 stands for any number.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 pub struct Store {
     words: usize,
+    len: usize,
+    /// With room for more than `len`.
     states: Vec<u64>,
-    /// Open addressing: the high half of a hash, and a state's number plus one.
+    /// Open addressing. An entry is the high half of a hash, whose first bits also choose the slot, and a state's
+    /// number plus one.
     table: Vec<u64>,
 }
 
 const TAG: u64 = 0xffff_ffff_0000_0000;
+/// In place of a number: a thread has claimed the slot, and is still writing the state.
+const CLAIMED: u64 = 0xffff_ffff;
 
 #[inline]
-pub fn hash(state: &[u64]) -> u64 {
-    state.iter().fold(0x243f_6a88_85a3_08d3, |hash, &word| {
+pub fn width<const W: usize>(words: usize) -> usize {
+    if W == 0 { words } else { W }
+}
+
+#[inline]
+fn hash(state: &[u64]) -> u64 {
+    let folded = state.iter().fold(0x243f_6a88_85a3_08d3, |hash, &word| {
         let product = u128::from(hash ^ word) * 0x9e37_79b9_7f4a_7c15;
         (product >> 64) as u64 ^ product as u64
-    })
+    });
+    folded.wrapping_mul(0xd6e8_feb8_6659_fd93)
+}
+
+#[inline]
+fn home(hash: u64, slots: usize) -> usize {
+    (((hash >> 32) * slots as u64) >> 32) as usize
+}
+
+#[inline]
+fn prefetch(_word: &AtomicU64) {
+    // SAFETY: a prefetch reads nothing that the program can see, and SSE is part of x86-64.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(_word.as_ptr().cast(), std::arch::x86_64::_MM_HINT_T0)
+    };
+}
+
+/// Random access to a large table spends much of its time on address translation, unless the pages are huge.
+fn prefer_huge_pages(_words: &Vec<u64>) {
+    #[cfg(target_os = "linux")]
+    if _words.capacity() >= 1 << 19 {
+        let offset = _words.as_ptr() as usize % 4096;
+        // SAFETY: this advice changes no content, and the range is within the pages of the allocation.
+        unsafe {
+            libc::madvise(
+                _words.as_ptr().byte_sub(offset).cast_mut().cast(),
+                offset + 8 * _words.capacity(),
+                libc::MADV_HUGEPAGE,
+            )
+        };
+    }
+}
+
+fn as_atomic(words: &mut [u64]) -> &[AtomicU64] {
+    const { assert!(align_of::<u64>() == align_of::<AtomicU64>()) };
+    // SAFETY: the two types have one layout, and the exclusive borrow lasts as long as the result.
+    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU64]) }
 }
 
 impl Store {
     /// `states` are distinct, `words` words each.
     pub fn new(words: usize, states: Vec<u64>) -> Self {
-        let mut store = Self { words, states, table: Vec::new() };
-        store.rebuild();
+        let mut store = Self { words, len: states.len() / words, states, table: Vec::new() };
+        let entries = store.states.chunks_exact(words).zip(1..).map(|(state, number)| hash(state) & TAG | number);
+        store.table = table_of(entries, Self::slots_for(store.len));
         store
     }
 
+    fn slots_for(states: usize) -> usize {
+        (states * 3 / 2).next_power_of_two().max(1 << 8)
+    }
+
     pub fn len(&self) -> usize {
-        self.states.len() / self.words
+        self.len
     }
 
     #[inline]
@@ -34,49 +91,171 @@ impl Store {
         &self.states[number * self.words..][..self.words]
     }
 
-    /// What it holds, and what it would hold once the table has grown if that is near.
     pub fn bytes(&self) -> usize {
-        8 * (self.states.len() + if self.len() * 3 > self.table.len() * 2 { 2 } else { 1 } * self.table.len())
+        8 * (self.states.len() + self.table.len())
     }
 
-    fn rebuild(&mut self) {
-        self.table = Vec::new();
-        self.table = vec![0; (self.len() * 3 / 2).next_power_of_two().max(1 << 8)];
-        for number in 0..self.len() {
-            let hash = hash(self.get(number));
-            let mut slot = hash as usize & (self.table.len() - 1);
-            while self.table[slot] != 0 {
-                slot = (slot + 1) & (self.table.len() - 1);
-            }
-            self.table[slot] = hash & TAG | (number as u64 + 1);
+    /// Makes room for more states, unless that takes more than `allowed` bytes at its peak.
+    #[must_use]
+    pub fn grow(&mut self, more: usize, allowed: usize) -> bool {
+        let wanted = self.len + more;
+        let words = self.states.len().max((wanted + wanted / 8).max(256) * self.words);
+        let slots = Some(Self::slots_for(wanted)).filter(|&slots| slots > self.table.len());
+        if 8 * (words + self.table.len() + slots.unwrap_or(0)) > allowed {
+            return false;
         }
+        if let Some(slots) = slots {
+            self.table = table_of(self.table.iter().copied().filter(|&entry| entry != 0), slots);
+        }
+        self.states.reserve(words - self.states.len());
+        prefer_huge_pages(&self.states);
+        self.states.resize(words, 0);
+        true
     }
 
-    /// Loads what inserting these hashes will read, so that the cache misses overlap.
-    pub fn warm(&self, hashes: &[u64]) {
-        let entries = hashes.iter().map(|&hash| self.table[hash as usize & (self.table.len() - 1)]);
-        std::hint::black_box(entries.clone().fold(0, u64::wrapping_add));
-        let firsts = entries.map(|entry| self.states[(entry as u32).saturating_sub(1) as usize * self.words]);
-        std::hint::black_box(firsts.fold(0, u64::wrapping_add));
+    pub fn share<T>(&mut self, work: impl FnOnce(&Shared) -> T) -> T {
+        let (room, words) = ((self.states.len() / self.words).min(self.table.len() * 2 / 3), self.words);
+        let (len, promised) = (AtomicUsize::new(self.len), AtomicUsize::new(self.len));
+        let shared = Shared {
+            words,
+            room,
+            states: as_atomic(&mut self.states),
+            table: as_atomic(&mut self.table),
+            counts: Counts { len, promised },
+        };
+        let result = work(&shared);
+        self.len = shared.counts.len.into_inner();
+        result
     }
+}
 
-    /// The number of the state, and whether it is new.
+fn table_of(entries: impl Iterator<Item = u64>, slots: usize) -> Vec<u64> {
+    let mut table = vec![0; slots];
+    prefer_huge_pages(&table);
+    for entry in entries {
+        let mut slot = home(entry, slots);
+        while table[slot] != 0 {
+            slot = (slot + 1) & (slots - 1);
+        }
+        table[slot] = entry;
+    }
+    table
+}
+
+pub struct Shared<'a> {
+    words: usize,
+    room: usize,
+    states: &'a [AtomicU64],
+    table: &'a [AtomicU64],
+    counts: Counts,
+}
+
+/// On a cache line of their own, since every thread writes them.
+#[repr(align(128))]
+struct Counts {
+    len: AtomicUsize,
+    /// The states that there would be if every batch under way were all new.
+    promised: AtomicUsize,
+}
+
+/// The states that one thread is about to insert.
+#[derive(Default)]
+pub struct Batch {
+    pub words: Vec<u64>,
+    /// The number of each, once they are inserted.
+    pub numbers: Vec<u32>,
+    hashes: Vec<u64>,
+    /// Positions in the batch, and their slots.
+    claimed: Vec<(usize, usize)>,
+    open: Vec<usize>,
+}
+
+impl Shared<'_> {
     #[inline]
-    pub fn insert(&mut self, state: &[u64], hash: u64) -> (u32, bool) {
-        let mut slot = hash as usize & (self.table.len() - 1);
-        while self.table[slot] != 0 {
-            let entry = self.table[slot];
-            if entry & TAG == hash & TAG && self.get(entry as u32 as usize - 1).iter().eq(state) {
-                return (entry as u32 - 1, false);
+    pub fn read<const W: usize>(&self, number: usize, state: &mut [u64]) {
+        let words = width::<W>(self.words);
+        state[..words]
+            .iter_mut()
+            .zip(&self.states[number * words..][..words])
+            .for_each(|(to, from)| *to = from.load(Relaxed));
+    }
+
+    /// Gives whether there was room. If not, nothing has changed.
+    #[must_use]
+    pub fn insert<const W: usize>(&self, batch: &mut Batch) -> bool {
+        let words = width::<W>(self.words);
+        let count = batch.words.len() / words;
+        if self.counts.promised.fetch_add(count, Relaxed) + count > self.room {
+            self.counts.promised.fetch_sub(count, Relaxed);
+            return false;
+        }
+        // The cache misses of a whole batch overlap: first those in the table, then those among the states.
+        batch.hashes.clear();
+        batch.hashes.extend(
+            batch
+                .words
+                .chunks_exact(words)
+                .map(hash)
+                .inspect(|&hash| prefetch(&self.table[home(hash, self.table.len())])),
+        );
+        for &hash in &batch.hashes {
+            let number = self.table[home(hash, self.table.len())].load(Relaxed) as u32;
+            self.states.get(number.wrapping_sub(1) as usize * words).into_iter().for_each(prefetch);
+        }
+        batch.numbers.resize(count, 0);
+        (0..count).for_each(|at| self.find_or_claim::<W>(batch, at));
+        let mut added = self.publish::<W>(batch);
+        // A thread waits for another only while it holds no claim itself.
+        while !batch.open.is_empty() {
+            let waiting = batch.open.len();
+            (0..waiting).for_each(|at| self.find_or_claim::<W>(batch, batch.open[at]));
+            batch.open.drain(..waiting);
+            added += self.publish::<W>(batch);
+            if batch.open.len() == waiting {
+                std::thread::yield_now();
+            }
+        }
+        self.counts.promised.fetch_sub(count - added, Relaxed);
+        true
+    }
+
+    #[inline(always)]
+    fn find_or_claim<const W: usize>(&self, batch: &mut Batch, at: usize) {
+        let (words, tag) = (width::<W>(self.words), batch.hashes[at] & TAG);
+        let (state, mut slot) = (&batch.words[at * words..][..words], home(tag, self.table.len()));
+        loop {
+            let entry = self.table[slot].load(Acquire);
+            if entry & TAG == tag && entry != 0 {
+                if entry & !TAG == CLAIMED {
+                    return batch.open.push(at);
+                }
+                let number = entry as u32 - 1;
+                if self.states[number as usize * words..][..words]
+                    .iter()
+                    .zip(state)
+                    .all(|(known, &word)| known.load(Relaxed) == word)
+                {
+                    return batch.numbers[at] = number;
+                }
+            } else if entry == 0 {
+                if self.table[slot].compare_exchange(0, tag | CLAIMED, Relaxed, Relaxed).is_ok() {
+                    return batch.claimed.push((at, slot));
+                }
+                continue;
             }
             slot = (slot + 1) & (self.table.len() - 1);
         }
-        let number = self.len();
-        self.states.extend_from_slice(state);
-        self.table[slot] = hash & TAG | (number as u64 + 1);
-        if number * 4 > self.table.len() * 3 {
-            self.rebuild();
+    }
+
+    fn publish<const W: usize>(&self, batch: &mut Batch) -> usize {
+        let (words, count) = (width::<W>(self.words), batch.claimed.len());
+        let first = if count == 0 { 0 } else { self.counts.len.fetch_add(count, Relaxed) };
+        for ((at, slot), number) in batch.claimed.drain(..).zip(first..) {
+            let state = &batch.words[at * words..][..words];
+            self.states[number * words..][..words].iter().zip(state).for_each(|(to, &word)| to.store(word, Relaxed));
+            self.table[slot].store(batch.hashes[at] & TAG | (number as u64 + 1), Release);
+            batch.numbers[at] = number as u32;
         }
-        (number as u32, true)
+        count
     }
 }

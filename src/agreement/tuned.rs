@@ -1,0 +1,101 @@
+//! The built-in engine's shortcuts, threads and reductions against the plain interpreter.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::compare::{Tally, check_counts, check_evidence, plain_counts};
+use crate::answer::{Budget, CountRequest, Engine};
+use crate::engine::{Builtin, Tuning};
+use crate::ir::{Attempt, Expr, Goal, Interpreter, Outcome, State, Stop, System};
+
+/// Every reachable state with its distance, and whether some step faults or reaches a bound.
+fn plain_search(system: &System) -> (IndexMap<State, usize>, bool) {
+    let (interpreter, mut states) = (Interpreter(system), IndexMap::from([(system.initial_state(), 0)]));
+    let (mut next, mut stops) = (0, false);
+    while let Some((state, &depth)) = states.get_index(next) {
+        for attempt in interpreter.moves().map(|step| interpreter.attempt(state, &step).unwrap()).collect_vec() {
+            stops |= matches!(attempt.outcome, Outcome::Stopped(..));
+            if attempt.outcome == Outcome::Done {
+                states.entry(attempt.state).or_insert(depth + 1);
+            }
+        }
+        next += 1;
+    }
+    (states, stops)
+}
+
+/// For a goal about states alone: the distance to the nearest state that shows each thing that it looks for.
+fn distances(system: &System, states: &IndexMap<State, usize>, goal: &Goal) -> Option<Vec<Option<usize>>> {
+    let interpreter = Interpreter(system);
+    let nearest = |test: &dyn Fn(&State) -> bool| states.iter().find(|state| test(state.0)).map(|state| *state.1);
+    let by_step = |test: &dyn Fn(&Attempt) -> bool| {
+        nearest(&|state| interpreter.moves().any(|step| test(&interpreter.attempt(state, &step).unwrap())))
+    };
+    Some(match goal {
+        Goal::Ltl(_) | Goal::Ctl(_) => return None,
+        _ if goal.conditions().iter().any(|it| it.contains(&|part| matches!(part, Expr::Event(_)))) => return None,
+        Goal::NoFault => {
+            vec![by_step(&|attempt| matches!(attempt.outcome, Outcome::Stopped(_, Stop::Fault(..)))).map(|it| it + 1)]
+        }
+        Goal::NeverFlagged(flag) => vec![by_step(&|attempt| attempt.raises(*flag))],
+        _ => goal.sought().iter().map(|it| nearest(&|state| interpreter.holds(it, state, None).unwrap())).collect(),
+    })
+}
+
+fn variants() -> Vec<Builtin> {
+    let eager = |threads| Builtin {
+        tuning: Tuning { threads, block: 2, parallel_from: 4, shortcuts_from: 0 },
+        insists: true,
+        ..Builtin::new(1)
+    };
+    let reducing = |threads, symmetry, partial_order| Builtin { symmetry, partial_order, ..eager(threads) };
+    vec![eager(1), eager(2), eager(5), reducing(1, true, false), reducing(1, false, true), reducing(3, true, true)]
+}
+
+pub fn differences(system: &System, tally: &mut Tally) -> Vec<String> {
+    let (budget, goals) = (Budget::for_seconds(600), system.properties.iter().map(|it| it.goal.clone()).collect_vec());
+    let ((states, stops), expected) = (plain_search(system), plain_counts(system));
+    let distances = goals.iter().map(|goal| distances(system, &states, goal)).collect_vec();
+    let untuned =
+        Builtin { tuning: Tuning { shortcuts_from: usize::MAX, ..Builtin::new(1).tuning }, ..Builtin::new(1) };
+    let (reference, mut found) = (untuned.decide(system, &goals, &budget), Vec::new());
+    for engine in variants() {
+        let mut counts = engine.count(system, &CountRequest::default(), &budget);
+        if engine.symmetry || engine.partial_order {
+            let is_smaller = counts.states < Some(states.len() as u64);
+            *tally
+                .entry(format!(
+                    "fewer states with symmetry {}, partial order {}",
+                    engine.symmetry, engine.partial_order
+                ))
+                .or_default() += usize::from(is_smaller);
+            (counts.states, counts.transitions) = (counts.states.max(Some(states.len() as u64)), None);
+            (counts.deadlocks, counts.finals) =
+                if engine.symmetry { (None, None) } else { (counts.deadlocks, counts.finals) };
+        }
+        found.extend(check_counts(system, &counts, expected).err().map(|why| format!("{engine:?}, counts: {why}")));
+        for (goal, answer, reference, distances) in
+            itertools::izip!(&goals, engine.decide(system, &goals, &budget), &reference, &distances)
+        {
+            let (verdict, length) =
+                (answer.verdict.as_ref().ok().copied(), answer.trail.as_ref().map(|trail| trail.moves.len()));
+            let is_right = distances.as_ref().map_or(verdict == reference.verdict.clone().ok(), |distances| {
+                let all_found = distances.iter().all(Option::is_some);
+                let holds = all_found == matches!(goal, Goal::Reachable(_) | Goal::Cover(_));
+                let is_shortest = matches!(goal, Goal::Cover(_)) || length == distances[0];
+                (verdict == Some(holds)
+                    && is_shortest
+                    && (all_found || !stops || verdict == reference.verdict.clone().ok()))
+                    || (verdict.is_none() && stops && !all_found)
+            });
+            found.extend(
+                (!is_right)
+                    .then(|| format!("{engine:?}, {goal:?}: {verdict:?} in {length:?} steps, not {distances:?}")),
+            );
+            found.extend(
+                check_evidence(system, goal, &answer, !stops).err().map(|why| format!("{engine:?}, {goal:?}: {why}")),
+            );
+        }
+    }
+    found
+}

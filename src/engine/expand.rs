@@ -1,0 +1,120 @@
+//! The steps that leave a packed state.
+
+use super::code::{Exit, Machine};
+use super::program::Program;
+use super::shortcuts::{Code, Shortcut, Shortcuts};
+use super::store::width;
+use crate::ir::Role;
+
+/// The steps from some states. Each has its instance and, unless it stopped, its target in a list of words.
+pub type Steps = Vec<(u32, Option<Exit>)>;
+
+/// A cell that needs more bits.
+pub struct Overflow(pub usize);
+
+pub struct Expander<'a> {
+    pub program: &'a Program,
+    /// It holds the status of the last state: what is enabled there, and the flags that were raised.
+    pub machine: Machine<'a>,
+    /// A short search would not repay them.
+    pub shortcuts: Option<&'a mut Shortcuts>,
+}
+
+impl Program {
+    pub fn shortcuts(&self) -> Shortcuts {
+        Shortcuts::new(self.instances.len() + 2 * self.watched.len())
+    }
+}
+
+impl<'a> Expander<'a> {
+    pub fn new(program: &'a Program, shortcuts: Option<&'a mut Shortcuts>) -> Self {
+        Self { program, machine: program.machine(), shortcuts }
+    }
+
+    #[inline(always)]
+    pub fn expand<const W: usize>(
+        &mut self,
+        state: &[u64],
+        steps: &mut Steps,
+        targets: &mut Vec<u64>,
+    ) -> Result<(), Overflow> {
+        let (program, first) = (self.program, steps.len());
+        let state = &state[..width::<W>(state.len())];
+        self.machine.raised.clear();
+        program.guard_index.try_each(state, |instance| self.fire::<W>(instance, state, steps, targets))?;
+        self.machine.ended =
+            !steps[first..].iter().any(|step| program.instances[step.0 as usize].role == Role::Ordinary);
+        program.idle.filter(|_| self.machine.ended).map_or(Ok(()), |idle| self.interpret(idle, state, steps, targets))
+    }
+
+    #[inline(always)]
+    fn fire<const W: usize>(
+        &mut self,
+        instance: u32,
+        state: &[u64],
+        steps: &mut Steps,
+        targets: &mut Vec<u64>,
+    ) -> Result<(), Overflow> {
+        let program = self.program;
+        let code = || {
+            let instance = &program.instances[instance as usize];
+            Code { condition: &instance.guard, effect: &instance.effect, fields: &program.layout.fields, ended: false }
+        };
+        match self
+            .shortcuts
+            .as_mut()
+            .map_or(Shortcut::General, |shortcuts| shortcuts.find(instance as usize, state, code))
+        {
+            Shortcut::Refused => {}
+            Shortcut::General => return self.interpret(instance, state, steps, targets),
+            Shortcut::Effect(patches) => {
+                let start = targets.len();
+                targets.extend_from_slice(&state[..width::<W>(state.len())]);
+                patches
+                    .iter()
+                    .for_each(|it| targets[start + it.word] = (state[it.word] & it.keep).wrapping_add(it.add));
+                steps.push((instance, None));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn interpret(
+        &mut self,
+        instance: u32,
+        state: &[u64],
+        steps: &mut Steps,
+        targets: &mut Vec<u64>,
+    ) -> Result<(), Overflow> {
+        let (code, start) = (&self.program.instances[instance as usize], targets.len());
+        if !self.machine.holds(&code.guard, state) {
+            return Ok(());
+        }
+        targets.extend_from_slice(state);
+        let exit = self.machine.run(&code.effect, &mut targets[start..]).err();
+        match exit {
+            None => {}
+            Some(Exit::Overflow(cell)) => return Err(Overflow(cell)),
+            Some(_) => targets.truncate(start),
+        }
+        steps.extend((exit != Some(Exit::Abort)).then_some((instance, exit)));
+        Ok(())
+    }
+
+    /// Whether a watched condition holds in the state that was just expanded with these steps.
+    #[inline]
+    pub fn sees(&mut self, watch: usize, state: &[u64], steps: &[(u32, Option<Exit>)]) -> bool {
+        let (program, ended) = (self.program, self.machine.ended);
+        let code = || Code { condition: &program.watched[watch], effect: &[], fields: &program.layout.fields, ended };
+        let tree = program.instances.len() + 2 * watch + usize::from(ended);
+        match self.shortcuts.as_mut().map_or(Shortcut::General, |shortcuts| shortcuts.find(tree, state, code)) {
+            Shortcut::General => {
+                self.machine.enabled.clear();
+                self.machine.enabled.extend(steps.iter().map(|step| program.instances[step.0 as usize].call.action));
+                self.machine.holds(&program.watched[watch], state)
+            }
+            found => matches!(found, Shortcut::Effect(_)),
+        }
+    }
+}

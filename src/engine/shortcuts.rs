@@ -1,0 +1,148 @@
+//! Decision trees that grow while a search runs, and take the place of interpreted code.
+//!
+//! The first time that a state leaves a tree, the code is traced, and what it tested becomes a new branch. A test is
+//! one comparison of a masked word, and an effect is one addition for each word that it changes.
+
+use itertools::Itertools;
+
+use super::code::{Step, Value};
+use super::layout::Field;
+use super::tracer::{Patch, Tracer};
+use crate::ir::Range;
+
+/// Where an edge leads: to a test, or to one of these, or from `FIRST_EFFECT` on to an effect.
+const UNTRACED: u32 = u32::MAX;
+const REFUSED: u32 = u32::MAX - 1;
+const GENERAL: u32 = u32::MAX - 2;
+const FIRST_EFFECT: u32 = 1 << 31;
+
+/// Past these, a tree would be slower or larger than the code that it stands for.
+const MOST_FAILED_TESTS: usize = 14;
+const MOST_TESTS_IN_A_TREE: usize = 2_000;
+const MOST_TESTS: usize = 400_000;
+
+#[derive(Clone, Copy)]
+struct Test {
+    mask: u64,
+    low: u64,
+    span: u64,
+    word: u32,
+    /// If it fails, and if it passes.
+    next: [u32; 2],
+}
+
+pub enum Shortcut<'a> {
+    /// The condition is false, or the step aborts.
+    Refused,
+    Effect(&'a [Patch]),
+    /// The general machine has to run the code.
+    General,
+}
+
+#[derive(Default)]
+pub struct Shortcuts {
+    roots: Vec<u32>,
+    sizes: Vec<usize>,
+    tests: Vec<Test>,
+    /// What each test says about cells.
+    meanings: Vec<Vec<(usize, Range)>>,
+    effects: Vec<Box<[Patch]>>,
+}
+
+/// The code behind one tree, with all that it may read.
+pub struct Code<'a> {
+    pub condition: &'a Value,
+    pub effect: &'a [Step],
+    pub fields: &'a [Field],
+    pub ended: bool,
+}
+
+impl Test {
+    #[inline(always)]
+    fn passes(&self, state: &[u64]) -> bool {
+        (state[self.word as usize] & self.mask).wrapping_sub(self.low) <= self.span
+    }
+
+    /// Several cells of one word with one value each, or one cell with a range.
+    fn of(meaning: &[(usize, Range)], fields: &[Field]) -> Self {
+        let mut test = Self { mask: 0, low: 0, span: 0, word: 0, next: [UNTRACED; 2] };
+        for &(cell, range) in meaning {
+            let Field { word, shift, mask, low } = fields[cell];
+            (test.word, test.span) = (word, ((range.high - range.low) as u64) << shift);
+            test.mask |= mask << shift;
+            test.low |= ((range.low - low) as u64) << shift;
+        }
+        test
+    }
+}
+
+impl Shortcuts {
+    pub fn new(trees: usize) -> Self {
+        Self { roots: vec![UNTRACED; trees], sizes: vec![0; trees], ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn find<'c>(&mut self, tree: usize, state: &[u64], code: impl FnOnce() -> Code<'c>) -> Shortcut<'_> {
+        let mut at = self.roots[tree];
+        while let Some(test) = self.tests.get(at as usize) {
+            at = if test.passes(state) { test.next[1] } else { test.next[0] };
+        }
+        match if at == UNTRACED { self.grow(tree, state, &code()) } else { at } {
+            REFUSED => Shortcut::Refused,
+            GENERAL => Shortcut::General,
+            effect => Shortcut::Effect(&self.effects[(effect - FIRST_EFFECT) as usize]),
+        }
+    }
+
+    /// Adds the branch for a state, and gives its leaf.
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, tree: usize, state: &[u64], code: &Code) -> u32 {
+        let mut tracer = Tracer::new(code.fields, state, code.ended);
+        let (mut at, mut edge, mut failed) = (self.roots[tree], None, 0);
+        while let Some(test) = self.tests.get(at as usize) {
+            let (passes, meaning) = (test.passes(state), &self.meanings[at as usize]);
+            meaning
+                .iter()
+                .filter(|_| passes || meaning.len() == 1)
+                .for_each(|&(cell, range)| tracer.assume(cell, range, passes));
+            (edge, at, failed) = (
+                Some((at as usize, usize::from(passes))),
+                test.next[usize::from(passes)],
+                failed + usize::from(!passes),
+            );
+        }
+        let has_room =
+            failed <= MOST_FAILED_TESTS && self.sizes[tree] < MOST_TESTS_IN_A_TREE && self.tests.len() < MOST_TESTS;
+        let leaf = match has_room.then(|| Some(tracer.holds(code.condition)? && tracer.run(code.effect)?)).flatten() {
+            None => GENERAL,
+            Some(false) => REFUSED,
+            Some(true) => {
+                self.effects.push(tracer.patches().into());
+                FIRST_EFFECT + self.effects.len() as u32 - 1
+            }
+        };
+        let is_straight = failed < 2 && code.effect.iter().all(|step| matches!(step, Step::Set(..) | Step::Check(..)));
+        let meanings = if is_straight && !code.effect.is_empty() {
+            merged(tracer.tests, code.fields)
+        } else {
+            tracer.tests.into_iter().map(|it| vec![it]).collect()
+        };
+        self.sizes[tree] += meanings.len();
+        let first = meanings.into_iter().rfold(leaf, |next, meaning| {
+            self.tests.push(Test { next: [UNTRACED, next], ..Test::of(&meaning, code.fields) });
+            self.meanings.push(meaning);
+            self.tests.len() as u32 - 1
+        });
+        *edge.map_or(&mut self.roots[tree], |(test, side)| &mut self.tests[test].next[side]) = first;
+        leaf
+    }
+}
+
+/// Code without branches has few paths, so fewer tests matter more than a tree that learns from each.
+fn merged(tests: Vec<(usize, Range)>, fields: &[Field]) -> Vec<Vec<(usize, Range)>> {
+    let narrowest = tests.into_iter().rev().unique_by(|test| test.0).sorted_by_key(|test| test.0);
+    let (exact, ranges): (Vec<_>, Vec<_>) = narrowest.partition(|test| test.1.as_constant().is_some());
+    let by_word = exact.chunk_by(|left, right| fields[left.0].word == fields[right.0].word).map(<[_]>::to_vec);
+    by_word.chain(ranges.into_iter().map(|test| vec![test])).collect()
+}

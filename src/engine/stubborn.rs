@@ -1,0 +1,234 @@
+//! Partial-order reduction with stubborn sets.
+//!
+//! A set is closed under conflicts for its enabled members, and under one way to be enabled for the others. That
+//! keeps every state in which a run ends. A watched condition takes part as a step that never fires, so it is kept
+//! too, as are faults and flags, provided that no step is put off for ever: see [`Search::neglected`].
+
+use itertools::Itertools;
+use rustc_hash::FxHashSet;
+
+use super::code::Value;
+use super::expand::{Expander, Steps};
+use super::footprint::{Access, Bounds, Footprint, conjuncts, of_condition, visit};
+use super::program::Program;
+use super::search::{STOPPED, Search};
+use crate::ir::{Role, State};
+
+/// How many of a state's steps are tried as the first member.
+const MOST_SEEDS: usize = 6;
+
+/// An instance, or one alternative of a watched condition. Its lists are indices into `Stubborn::users`.
+struct Member {
+    /// The watched condition and its alternative.
+    watch: Option<(usize, usize)>,
+    conflicts: Vec<u32>,
+    /// For each part of the guard, who can make it true; and last, who can keep the effect from aborting.
+    enablers: Vec<Vec<u32>>,
+}
+
+pub struct Stubborn {
+    members: Vec<Member>,
+    /// For each cell and kind of access, the members that have it.
+    users: Vec<Vec<u32>>,
+    /// States that are expanded in full.
+    forced: FxHashSet<State>,
+}
+
+/// Marks that are valid while they equal the present round.
+#[derive(Default)]
+pub struct Scratch {
+    round: u64,
+    enabled: Vec<u64>,
+    included: Vec<u64>,
+    listed: Vec<u64>,
+    pending: Vec<u32>,
+}
+
+fn alternatives(condition: &Value) -> &[Value] {
+    if let Value::Any(parts) = condition { parts } else { std::slice::from_ref(condition) }
+}
+
+fn lists(footprint: &Footprint, related: fn(Access) -> &'static [Access]) -> Vec<u32> {
+    let lists = footprint.iter().flat_map(|&(cell, access)| {
+        related(access).iter().map(move |&other| (cell * Access::COUNT + other as usize) as u32)
+    });
+    lists.sorted_unstable().dedup().collect()
+}
+
+impl Stubborn {
+    /// Fails with what the reduction would not keep.
+    pub fn new(program: &Program, initial: &State, forced: FxHashSet<State>) -> Result<Self, &'static str> {
+        if program.instances.iter().any(|instance| instance.role != Role::Ordinary) {
+            return Err("some steps may or may not happen when a run has ended");
+        }
+        let mut stubborn =
+            Self { members: Vec::new(), users: vec![Vec::new(); initial.0.len() * Access::COUNT], forced };
+        let mut bounds = Bounds::new(program, &initial.0);
+        program
+            .instances
+            .iter()
+            .for_each(|instance| stubborn.add(None, &instance.guard, bounds.effect_footprint(&instance.effect)));
+        for (watch, condition) in program.watched.iter().enumerate() {
+            for (at, alternative) in alternatives(condition).iter().enumerate() {
+                let is_kept_anyway = matches!(alternative, Value::Enabled(_))
+                    || conjuncts(alternative).iter().any(|it| matches!(it, Value::Ended));
+                let mut needs_status = false;
+                visit(alternative, &mut |part| needs_status |= matches!(part, Value::Ended | Value::Enabled(_)));
+                match (is_kept_anyway, needs_status) {
+                    (true, _) => {}
+                    (_, true) => return Err("a property asks which steps are enabled"),
+                    _ => stubborn.add(Some((watch, at)), alternative, Footprint::new()),
+                }
+            }
+        }
+        Ok(stubborn)
+    }
+
+    pub fn protects_conditions(&self) -> bool {
+        self.members.iter().any(|member| member.watch.is_some())
+    }
+
+    fn add(&mut self, watch: Option<(usize, usize)>, guard: &Value, effect: Footprint) {
+        let parts = conjuncts(guard).iter().map(of_condition).collect_vec();
+        let reads = effect.iter().copied().filter(|access| access.1 == Access::Reads).collect();
+        let enablers = parts.iter().chain([&reads]).map(|part| lists(part, Access::enablers)).collect();
+        let whole: Footprint = parts.into_iter().flatten().chain(effect).collect();
+        whole.iter().for_each(|&(cell, access)| {
+            self.users[cell * Access::COUNT + access as usize].push(self.members.len() as u32)
+        });
+        self.members.push(Member { watch, conflicts: lists(&whole, Access::conflicts), enablers });
+    }
+
+    /// Keeps the steps of the smallest set that it finds, with their targets, and gives how many it left out.
+    pub fn reduce(
+        &self,
+        expander: &Expander,
+        state: &[u64],
+        (steps, first): (&mut Steps, usize),
+        targets: &mut Vec<u64>,
+        scratch: &mut Scratch,
+    ) -> usize {
+        let enabled = steps[first..].iter().map(|step| step.0).sorted_unstable().collect_vec();
+        if enabled.len() < 2
+            || (!self.forced.is_empty() && self.forced.contains(&expander.program.layout.unpack(state)))
+        {
+            return 0;
+        }
+        scratch.enabled.resize(self.members.len(), 0);
+        scratch.included.resize(self.members.len(), 0);
+        scratch.listed.resize(self.users.len(), 0);
+        let (stamp, mut best) = (scratch.round + 1, enabled.clone());
+        enabled.iter().for_each(|&instance| scratch.enabled[instance as usize] = stamp);
+        for &seed in
+            enabled.iter().sorted_by_key(|&&it| self.weight(&self.members[it as usize].conflicts)).take(MOST_SEEDS)
+        {
+            if best.len() > 1
+                && let Some(smaller) = self.closure(seed, best.len(), stamp, expander, state, scratch)
+            {
+                best = smaller;
+            }
+        }
+        let (words, mut kept) = (state.len(), 0);
+        let base = targets.len() - enabled.len() * words;
+        for at in (0..enabled.len()).filter(|_| best.len() < enabled.len()) {
+            if best.contains(&steps[first + at].0) {
+                steps[first + kept] = steps[first + at];
+                targets.copy_within(base + at * words..base + (at + 1) * words, base + kept * words);
+                kept += 1;
+            }
+        }
+        steps.truncate(first + best.len());
+        targets.truncate(base + best.len() * words);
+        enabled.len() - best.len()
+    }
+
+    fn weight(&self, lists: &[u32]) -> usize {
+        lists.iter().map(|&list| self.users[list as usize].len()).sum()
+    }
+
+    /// The enabled members of a set around `seed`, if there are fewer than `limit`.
+    fn closure(
+        &self,
+        seed: u32,
+        limit: usize,
+        stamp: u64,
+        expander: &Expander,
+        state: &[u64],
+        scratch: &mut Scratch,
+    ) -> Option<Vec<u32>> {
+        scratch.round += 1;
+        let (round, mut enabled) = (scratch.round, vec![seed]);
+        scratch.included[seed as usize] = round;
+        scratch.pending.clear();
+        scratch.pending.push(seed);
+        while let Some(at) = scratch.pending.pop() {
+            let member = &self.members[at as usize];
+            let lists = if scratch.enabled[at as usize] == stamp {
+                &member.conflicts
+            } else {
+                self.cheapest_enablers(at, stamp, expander, state, scratch)
+            };
+            for &list in lists {
+                if std::mem::replace(&mut scratch.listed[list as usize], round) == round {
+                    continue;
+                }
+                for &user in &self.users[list as usize] {
+                    if std::mem::replace(&mut scratch.included[user as usize], round) != round {
+                        scratch.pending.push(user);
+                        enabled.extend((scratch.enabled[user as usize] == stamp).then_some(user));
+                    }
+                }
+                (enabled.len() < limit).then_some(())?;
+            }
+        }
+        Some(enabled)
+    }
+
+    /// For the false part of a guard that brings in the least. A watched condition that holds has been seen.
+    fn cheapest_enablers(&self, at: u32, stamp: u64, expander: &Expander, state: &[u64], scratch: &Scratch) -> &[u32] {
+        let (member, program) = (&self.members[at as usize], expander.program);
+        let guard = member.watch.map_or_else(
+            || &program.instances[at as usize].guard,
+            |(watch, at)| &alternatives(&program.watched[watch])[at],
+        );
+        let cost = |lists: &&Vec<u32>| {
+            let users = lists
+                .iter()
+                .flat_map(|&list| &self.users[list as usize])
+                .filter(|&&user| scratch.included[user as usize] != scratch.round);
+            users.take(64).map(|&user| if scratch.enabled[user as usize] == stamp { 20 } else { 1 }).sum::<usize>()
+        };
+        // A later part may have a value only where the earlier ones hold, unless it is a plain comparison.
+        let (mut best, mut is_safe) = (None::<(usize, &Vec<u32>)>, true);
+        for (part, lists) in conjuncts(guard).iter().zip(&member.enablers) {
+            let is_plain =
+                matches!(part, Value::Cell(_)) || matches!(part, Value::CellWith(_, op, _) if op.is_comparison());
+            if (is_safe || is_plain) && !expander.machine.holds(part, state) {
+                (best, is_safe) = (best.into_iter().chain([(cost(&lists), lists)]).min_by_key(|it| it.0), false);
+            }
+            if best.is_some_and(|best| best.0 == 0) {
+                break;
+            }
+        }
+        best.map(|best| best.1).or(member.enablers.last()).map_or(&[], Vec::as_slice)
+    }
+}
+
+impl Search<'_> {
+    /// The states of a complete, reduced search from which no state is reached that was expanded in full.
+    pub fn neglected(&self) -> Vec<usize> {
+        let (count, mut sources) = (self.expanded, vec![Vec::new(); self.expanded]);
+        let mut is_served = vec![true; count];
+        for &state in &self.reduced {
+            is_served[state] = false;
+            let edges = self.edges[self.edge_starts[state]..self.edge_starts[state + 1]].iter();
+            edges.filter(|edge| edge.0 != STOPPED).for_each(|edge| sources[edge.0 as usize].push(state as u32));
+        }
+        let mut pending = (0..count).filter(|&state| is_served[state]).collect_vec();
+        while let Some(state) = pending.pop() {
+            let unserved = sources[state].iter().map(|&source| source as usize);
+            pending.extend(unserved.filter(|&source| !std::mem::replace(&mut is_served[source], true)));
+        }
+        (0..count).filter(|&state| !is_served[state]).collect()
+    }
+}

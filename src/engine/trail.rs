@@ -1,0 +1,81 @@
+//! Shortest trails. No parents are stored: each is found again among the states that are one step less deep.
+
+use super::code::Exit;
+use super::expand::{Expander, Steps};
+use super::search::Search;
+use crate::answer::Trail;
+use crate::ir::Move;
+
+impl Search<'_> {
+    pub fn call(&self, instance: u32) -> Move {
+        self.program.instances[instance as usize].call.clone()
+    }
+
+    pub fn trail_to(&self, number: u32) -> Trail {
+        self.trail_to_image(number, self.store.get(number as usize).to_vec())
+    }
+
+    pub fn trail_through(&self, (number, instance): (u32, u32)) -> Trail {
+        let mut trail = self.trail_to(number);
+        trail.moves.push(self.call(instance));
+        trail
+    }
+
+    /// To that image of a stored state in which a watched condition holds.
+    pub fn trail_to_sighting(&self, number: u32, watch: usize) -> Trail {
+        let mut expander = Expander::new(&self.program, None);
+        let shows_it = |image: &Vec<u64>| {
+            successors(&mut expander, image).is_some_and(|(steps, _)| expander.sees(watch, image, &steps))
+        };
+        self.images(number as usize)
+            .into_iter()
+            .find(shows_it)
+            .map_or_else(Trail::default, |image| self.trail_to_image(number, image))
+    }
+
+    fn images(&self, number: usize) -> Vec<Vec<u64>> {
+        let state = self.store.get(number);
+        self.reductions
+            .symmetry
+            .as_ref()
+            .map_or_else(|| vec![state.to_vec()], |it| it.images(&self.program.layout, state).flatten().collect())
+    }
+
+    /// Backwards, through images of stored states. The initial state is its only image, so this is a real run.
+    fn trail_to_image(&self, number: u32, mut image: Vec<u64>) -> Trail {
+        let (mut moves, mut number, layout) = (Vec::new(), number as usize, &self.program.layout);
+        let mut shortcuts = self.program.shortcuts();
+        let mut expander = Expander::new(&self.program, (number > 1_000).then_some(&mut shortcuts));
+        let (mut steps, mut targets) = (Vec::new(), Vec::new());
+        for depth in (0..self.depth_ends.partition_point(|&end| end <= number)).rev() {
+            let level = depth.checked_sub(1).map_or(0, |above| self.depth_ends[above])..self.depth_ends[depth];
+            let Some(parent) = level.into_iter().find(|&parent| {
+                steps.clear();
+                targets.clear();
+                let is_expanded = expander.expand::<0>(self.store.get(parent), &mut steps, &mut targets).is_ok();
+                is_expanded
+                    && targets.chunks_exact_mut(layout.words).any(|target| {
+                        self.reductions.symmetry.as_ref().is_none_or(|it| it.canonicalise(layout, target).is_ok())
+                            && target == self.store.get(number)
+                    })
+            }) else {
+                break;
+            };
+            let step = self.images(parent).into_iter().find_map(|before| {
+                let (steps, targets) = successors(&mut expander, &before)?;
+                let at = targets.chunks_exact(layout.words).position(|target| target == image)?;
+                Some((before, steps.iter().filter(|step| step.1.is_none()).nth(at)?.0))
+            });
+            let Some((before, instance)) = step else { break };
+            moves.push(self.call(instance));
+            (number, image) = (parent, before);
+        }
+        moves.reverse();
+        Trail { moves, loop_starts: Vec::new() }
+    }
+}
+
+fn successors(expander: &mut Expander, state: &[u64]) -> Option<(Steps, Vec<u64>)> {
+    let (mut steps, mut targets) = (Vec::<(u32, Option<Exit>)>::new(), Vec::new());
+    expander.expand::<0>(state, &mut steps, &mut targets).ok().map(|()| (steps, targets))
+}
