@@ -25,6 +25,7 @@ mod answer;
 mod check;
 mod checker;
 mod engine;
+mod export;
 mod frontend;
 mod graph;
 mod ir;
@@ -37,9 +38,11 @@ mod property;
 mod replay;
 mod report;
 mod results;
+mod simulation;
 mod source;
 
 pub use check::{Options, Reduction};
+pub use export::TRACE_FORMATS;
 pub use frontend::{FormalismOption, Section};
 pub use load::{Input, formalism_options, formalisms, init, inspect};
 pub use model::{Model, doctor, engines};
@@ -48,6 +51,7 @@ pub use results::{
     Abstraction, Change, CheckerStatus, Detail, Diagnostic, Error, Exploration, Inspection, Message, PropertyResult,
     Related, Report, Status, Step, Trace, TraceKind, Verdict,
 };
+pub use simulation::Simulation;
 pub use source::{Location, Severity};
 
 /// Runs on a stack that is deep enough for any input within the limits, whatever thread the caller is on.

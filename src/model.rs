@@ -8,7 +8,8 @@ use crate::frontend::Notation;
 use crate::ir::System;
 use crate::load::{self, Input};
 use crate::on_deep_stack;
-use crate::results::{CheckerStatus, Diagnostic, Error, Exploration, Inspection, PropertyResult, Report, Trace};
+use crate::results::{CheckerStatus, Diagnostic, Error, Exploration, Inspection, Report, Trace};
+use crate::simulation::Simulation;
 use crate::source::{self, Sources};
 
 /// A design that was read without errors, with its properties.
@@ -17,12 +18,19 @@ pub struct Model {
     pub(crate) notation: Box<dyn Notation>,
     pub(crate) sources: Sources,
     pub(crate) inspection: Inspection,
+    /// Tells its traces from those of other models.
+    pub(crate) identity: u64,
 }
 
 impl Model {
     /// Reads the input. The error holds everything that is wrong with it.
     pub fn load(input: &Input) -> Result<Self, Error> {
         on_deep_stack(|| load::load(input))
+    }
+
+    /// What reports call it.
+    pub fn name(&self) -> &str {
+        &self.system.name
     }
 
     /// What was read, with the warnings.
@@ -32,7 +40,7 @@ impl Model {
 
     /// The files that were read.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.sources.names().map(Path::new).filter(|path| path.is_file())
+        self.inspection.files.iter().map(AsRef::as_ref)
     }
 
     /// Decides the standard properties and the user's.
@@ -68,15 +76,14 @@ impl Model {
         text.ok_or_else(|| Diagnostic::error("translate", self.lacks(format)).into())
     }
 
-    /// The trace of one of this model's results in another format, such as a Java test.
-    pub fn export_trace(&self, format: &str, result: &PropertyResult) -> Result<String, Error> {
-        let property = self.system.properties.iter().find(|property| property.name == result.name);
-        let Some((trace, property)) = result.trace.as_ref().zip(property) else {
-            return Err(Diagnostic::error("export", format!("`{}` has no trace", result.name)).into());
-        };
-        let text = on_deep_stack(|| self.notation.export_run(format, &self.system, &trace.run, property));
-        let message = || format!("a trace of this kind of model cannot be written as `{format}`");
-        text.ok_or_else(|| Diagnostic::error("export", message()).into())
+    /// Replays a trace that [`Self::export_trace`] saved, perhaps before the model was changed.
+    pub fn replay(&self, trace: &Path, options: &Options) -> Result<Report, Error> {
+        on_deep_stack(|| check::saved::replay(self, trace, options))
+    }
+
+    /// Starts a run.
+    pub fn simulate(&self) -> Simulation<'_> {
+        Simulation::new(self)
     }
 
     fn export(&self, format: &str, marked: &[String]) -> Option<String> {

@@ -7,6 +7,7 @@ mod options;
 mod panel;
 mod polish;
 mod ruling;
+pub mod saved;
 mod wording;
 
 use itertools::Itertools;
@@ -40,6 +41,10 @@ pub fn check(model: &Model, options: &Options) -> Fallible<Report> {
     let results = properties.iter().zip(rulings);
     let results = results.map(|(property, ruling)| wording::result(model, property, ruling, options.witness));
     Ok(wording::report(model, results.collect(), &panel.warnings))
+}
+
+pub fn report_of_run(model: &Model, run: crate::results::Trace) -> Report {
+    Report { run: Some(run), ..wording::report(model, Vec::new(), &[]) }
 }
 
 fn selected<'a>(system: &'a System, only: &[String]) -> Fallible<Vec<&'a Property>> {

@@ -62,6 +62,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// The bytes that one engine may use if it starts now.
+    pub fn memory_limit(&self) -> u64 {
+        self.memory.unwrap_or_else(|| free_memory() / 5 * 4)
+    }
+
     pub(crate) fn builtin(&self) -> Builtin {
         let uses = |reduction| self.reductions.as_ref().is_none_or(|chosen| chosen.contains(&reduction));
         let threads =
@@ -78,7 +83,7 @@ impl Options {
     pub(crate) fn budget(&self) -> Budget {
         Budget {
             deadline: self.timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout))),
-            memory: self.memory.unwrap_or_else(|| free_memory() / 5 * 4),
+            memory: self.memory_limit(),
             states: usize::MAX,
             keep: self.keep.clone(),
             interrupted: Arc::clone(&self.interrupted),

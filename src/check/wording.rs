@@ -23,6 +23,8 @@ pub fn report(model: &Model, results: Vec<PropertyResult>, warnings: &[Diagnosti
         assumptions: read.assumptions.clone(),
         bounds: read.bounds.clone(),
         abstractions: read.abstractions.clone(),
+        run: None,
+        is_cut_short: false,
     }
 }
 

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytesize::ByteSize;
@@ -37,7 +37,7 @@ pub enum Format {
     Json,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Reduce {
     Symmetry,
     PartialOrder,
@@ -60,6 +60,24 @@ pub enum Task {
     /// Count the states and transitions
     #[command(after_help = "Example:\n  tracelift explore design.obgg --set N=4")]
     Explore(Explore),
+    /// Show a random run, or choose one step by step
+    #[command(
+        after_help = "Examples:\n  tracelift simulate design.obgg --seed 7 --steps 30\n  tracelift simulate process.bpmn --interactive --report run.html"
+    )]
+    Simulate(Simulate),
+    /// Tell whether a saved trace still fails on the model as it is now
+    #[command(
+        after_help = "Example:\n  tracelift check design.obgg --export trace=bug.json\n  tracelift replay design.obgg --trace bug.json"
+    )]
+    Replay(Replay),
+    /// Check every combination of some parameters, here or on a Slurm cluster
+    #[command(
+        after_help = "Examples:\n  tracelift sweep shop --set O=1..3 --set C=1,2,4\n  tracelift sweep shop --set O=1..5 --dir results --slurm --sbatch=--mem=8G"
+    )]
+    Sweep(Sweep),
+    /// One job of a sweep
+    #[command(hide = true)]
+    SweepJob { folder: PathBuf, job: usize },
     /// Show what was read, what was abstracted, and every error and warning
     #[command(after_help = "Example:\n  tracelift inspect schema.sql")]
     Inspect(Source),
@@ -70,10 +88,26 @@ pub enum Task {
     },
     /// Show which checkers were found, and how to get the others
     Doctor,
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Example:\n  tracelift completions bash > ~/.local/share/bash-completion/completions/tracelift"
+    )]
+    Completions { shell: clap_complete::Shell },
+    /// Write the man pages
+    #[command(after_help = "Example:\n  tracelift man ~/.local/share/man/man1")]
+    Man {
+        /// Gets a page for each command; without it, the main page is printed
+        folder: Option<PathBuf>,
+    },
+    /// Print the JSON Schema of what --format json prints
+    Schema,
 }
 
 #[derive(Args)]
 pub struct Check {
+    /// Check again whenever an input changes
+    #[arg(long)]
+    pub watch: bool,
     #[command(flatten)]
     pub source: Source,
     #[command(flatten)]
@@ -111,6 +145,76 @@ pub struct Lift {
 }
 
 #[derive(Args)]
+pub struct Replay {
+    /// A file from --export trace=FILE
+    #[arg(long, value_name = "FILE")]
+    pub trace: PathBuf,
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub shown: Shown,
+}
+
+#[derive(Args)]
+pub struct Simulate {
+    /// The same seed gives the same run [default: a new one]
+    #[arg(long)]
+    pub seed: Option<u64>,
+    /// The most steps of a random run
+    #[arg(long, default_value_t = 50, value_parser = clap::value_parser!(u32).range(..=100_000))]
+    pub steps: u32,
+    /// Choose each step on standard input
+    #[arg(short, long)]
+    pub interactive: bool,
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub written: Written,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TableFormat {
+    Text,
+    Csv,
+    Html,
+}
+
+#[derive(Args)]
+pub struct Sweep {
+    /// Keep each result here, and run only the jobs that have none yet
+    #[arg(long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
+    /// How many jobs run at once on this machine [default: one for each core]
+    #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// Submit the jobs as a Slurm job array, and wait for it; the nodes must share --dir, the model and tracelift
+    #[arg(long, requires = "dir", group = "how")]
+    pub slurm: bool,
+    /// An option for sbatch, such as --sbatch=--mem=8G
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    pub sbatch: Vec<String>,
+    /// Print a command for each job that has no result, for GNU parallel
+    #[arg(long, requires = "dir", group = "how")]
+    pub print_jobs: bool,
+    /// Run nothing, and show the results that are there
+    #[arg(long, requires = "dir", group = "how")]
+    pub collect: bool,
+    /// The form of the table; --format json gives JSON
+    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
+    pub table: TableFormat,
+    /// Write the table to this file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Only these properties
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub only: Vec<String>,
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
 pub struct Explore {
     #[command(flatten)]
     pub source: Source,
@@ -128,7 +232,7 @@ pub struct Source {
     #[arg(long, value_name = "FORMALISM", ignore_case = true,
         value_parser = PossibleValuesParser::new(tracelift::formalisms().map(|formalism| formalism.0)))]
     from: Option<String>,
-    /// Override a parameter of the model
+    /// Override a parameter of the model; for sweep also with 1..3 or 1,2,4
     #[arg(long, value_name = "NAME=VALUE")]
     pub set: Vec<String>,
     /// Use this file in place of the tracelift.toml beside the model
@@ -150,7 +254,7 @@ pub struct Source {
     own: FormalismOptions,
 }
 
-#[derive(Args)]
+#[derive(Args, Debug)]
 #[command(next_help_heading = "Search")]
 pub struct Search {
     /// Who searches; auto takes an installed checker that suits each property
@@ -183,12 +287,22 @@ pub struct Shown {
     /// Also show a run to what is reachable, or to the fault or bound that leaves a verdict unknown
     #[arg(long)]
     pub witness: bool,
+    #[command(flatten)]
+    pub written: Written,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Results")]
+pub struct Written {
     /// Show every statement of a step, with its line and values
     #[arg(long)]
     pub statements: bool,
-    /// Write the first trace to a file: java
+    /// Write an HTML report that needs no other file
+    #[arg(long, value_name = "FILE.html")]
+    pub report: Option<PathBuf>,
+    /// Write the verdicts as junit or sarif, or the first trace as svg, mermaid, plantuml, itf, trace or java
     #[arg(long, value_name = "FORMAT=FILE", value_parser = format_and_file)]
-    pub export_trace: Vec<(String, PathBuf)>,
+    pub export: Vec<(String, PathBuf)>,
 }
 
 /// The options that front ends declare, by name and value.
@@ -220,10 +334,18 @@ impl FromArgMatches for FormalismOptions {
 }
 
 impl Source {
+    pub fn named_files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.inputs.iter().chain(&self.config).chain(&self.properties)
+    }
+
     pub fn input(&self) -> Input {
+        self.input_with(&self.set)
+    }
+
+    pub fn input_with(&self, settings: &[String]) -> Input {
         let input = self.from.iter().fold(Input::new(&self.inputs), Input::formalism);
         let input = self.config.iter().fold(input, Input::config);
-        let input = self.set.iter().fold(input, Input::set);
+        let input = settings.iter().fold(input, Input::set);
         let input = self.properties.iter().fold(input, Input::properties);
         let input = self.invariant.iter().fold(input, Input::invariant);
         let input = self.ltl.iter().fold(input, Input::ltl);
@@ -249,6 +371,30 @@ impl Search {
     }
 }
 
+impl Sweep {
+    pub fn jobs(&self) -> usize {
+        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+
+    /// Jobs on one machine share its cores and its memory.
+    pub fn configure(&self, options: Options) -> Options {
+        let mut options = self.search.configure(options);
+        options.only.clone_from(&self.only);
+        if !self.slurm && self.jobs() > 1 {
+            options.threads.get_or_insert(1);
+            options.memory =
+                Some(options.memory.unwrap_or_else(|| Options::default().memory_limit() / self.jobs() as u64));
+        }
+        options
+    }
+}
+
+impl Written {
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.export.iter().map(|export| &export.1).chain(&self.report).map(PathBuf::as_path)
+    }
+}
+
 impl Shown {
     pub fn configure(&self, mut options: Options) -> Options {
         options.only.clone_from(&self.only);
@@ -262,7 +408,11 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
     duration.filter(|duration| !duration.is_zero()).ok_or("give a number of seconds above zero")
 }
 
-fn format_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
-    let parts = text.split_once('=').filter(|(format, file)| !format.is_empty() && !file.is_empty());
-    parts.map(|(format, file)| (format.to_lowercase(), file.into())).ok_or("write FORMAT=FILE")
+fn format_and_file(text: &str) -> Result<(String, PathBuf), String> {
+    let formats = [&["junit", "sarif", "java"][..], &tracelift::TRACE_FORMATS].concat();
+    let parts = text.split_once('=').map(|(format, file)| (format.to_lowercase(), file));
+    let parts = parts.filter(|(format, file)| formats.contains(&format.as_str()) && !file.is_empty());
+    parts
+        .map(|(format, file)| (format, file.into()))
+        .ok_or_else(|| format!("write FORMAT=FILE with one of {}", formats.join(", ")))
 }

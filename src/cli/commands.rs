@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use serde_json::json;
+use clap::CommandFactory;
 use tracelift::{Diagnostic, Error, Model, Report, Status};
 
-use super::arguments::{Check, Explore, Lift, Shown, Source, Task, Translate};
-use super::console::Console;
-use super::files;
+use super::arguments::{Arguments, Check, Explore, Lift, Replay, Source, Task, Translate, Written};
+use super::console::{Console, print, remark};
+use super::schema::{self, Checkers, Initialised, Translation};
+use super::{files, simulate, sweep, watch};
 
 pub fn run(task: &Task, console: &Console) -> Result<Status, Error> {
     match task {
+        Task::Check(arguments) if arguments.watch => watch::run(arguments, console),
         Task::Check(arguments) => check(arguments, console),
         Task::Translate(arguments) => translate(arguments, console),
         Task::Lift(arguments) => lift(arguments, console),
@@ -18,11 +20,22 @@ pub fn run(task: &Task, console: &Console) -> Result<Status, Error> {
         Task::Inspect(source) => inspect(source, console),
         Task::Init { folder } => init(folder, console),
         Task::Doctor => doctor(console),
+        Task::Simulate(arguments) => simulate::run(arguments, console),
+        Task::Replay(arguments) => replay(arguments, console),
+        Task::Sweep(arguments) => sweep::run(arguments, console),
+        Task::SweepJob { folder, job } => sweep::run_job(folder, *job, console),
+        Task::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "tracelift", &mut script);
+            print(&String::from_utf8_lossy(&script)).map(|()| Status::Success)
+        }
+        Task::Man { folder } => man(folder.as_deref()).map(|()| Status::Success),
+        Task::Schema => print(&schema::text()).map(|()| Status::Success),
     }
 }
 
 /// Loads a model, and makes sure that `outputs` can be written without harm.
-fn load<'a>(source: &Source, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
+pub fn load<'a>(source: &Source, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
     let model = Model::load(&source.input())?;
     for output in outputs {
         files::refuse_inputs(output, model.files().chain(source.inputs.iter().map(AsRef::as_ref)))?;
@@ -30,34 +43,55 @@ fn load<'a>(source: &Source, outputs: impl IntoIterator<Item = &'a Path>) -> Res
     Ok(model)
 }
 
-fn outputs(shown: &Shown) -> impl Iterator<Item = &Path> {
-    shown.export_trace.iter().map(|export| export.1.as_path())
-}
-
-fn check(Check { source, search, shown }: &Check, console: &Console) -> Result<Status, Error> {
-    let model = load(source, outputs(shown))?;
+pub fn check(Check { source, search, shown, .. }: &Check, console: &Console) -> Result<Status, Error> {
+    let model = load(source, shown.written.paths())?;
     let report = console.searching(|options| model.check(&shown.configure(search.configure(options))))?;
-    present(&model, &report, shown, console)
+    present(&model, &report, &shown.written, console)
 }
 
 fn lift(Lift { source, trail, shown }: &Lift, console: &Console) -> Result<Status, Error> {
-    let model = load(source, outputs(shown))?;
-    outputs(shown).try_for_each(|output| files::refuse_inputs(output, [trail.as_path()].into_iter()))?;
+    let model = load(source, shown.written.paths())?;
+    shown.written.paths().try_for_each(|output| files::refuse_inputs(output, [trail.as_path()].into_iter()))?;
     let report = console.searching(|options| model.lift(trail, &shown.configure(options)))?;
-    present(&model, &report, shown, console)
+    present(&model, &report, &shown.written, console)
 }
 
-fn present(model: &Model, report: &Report, shown: &Shown, console: &Console) -> Result<Status, Error> {
-    if let Some(result) = report.results.iter().find(|result| result.trace.is_some()) {
-        for (format, path) in &shown.export_trace {
-            files::write(path, &model.export_trace(format, result)?)?;
+fn replay(Replay { source, trace, shown }: &Replay, console: &Console) -> Result<Status, Error> {
+    let model = load(source, shown.written.paths())?;
+    shown.written.paths().try_for_each(|output| files::refuse_inputs(output, [trace.as_path()].into_iter()))?;
+    let report = console.searching(|options| model.replay(trace, &shown.configure(options)))?;
+    present(&model, &report, &shown.written, console)
+}
+
+pub fn present(model: &Model, report: &Report, written: &Written, console: &Console) -> Result<Status, Error> {
+    let first = report.results.iter().find_map(|result| result.trace.as_ref()).or(report.run.as_ref());
+    written.report.iter().try_for_each(|path| files::write(path, &model.html_report(report)))?;
+    for (format, path) in &written.export {
+        match (format.as_str(), first) {
+            ("junit", _) => files::write(path, &report.to_junit())?,
+            ("sarif", _) => files::write(path, &report.to_sarif())?,
+            (_, Some(trace)) => files::write(path, &model.export_trace(format, trace)?)?,
+            (_, None) => remark(&format!("there is no trace, so `{}` was not written\n", path.display())),
         }
     }
     console.show(report, &report.diagnostics, |mut style| {
-        style.statements = shown.statements;
+        style.statements = written.statements;
         report.to_text(&style)
     })?;
     Ok(report.status())
+}
+
+fn man(folder: Option<&Path>) -> Result<(), Error> {
+    let Some(folder) = folder else {
+        let mut page = Vec::new();
+        clap_mangen::Man::new(Arguments::command())
+            .render(&mut page)
+            .map_err(|error| files::unwritable(Path::new("-"), error))?;
+        return print(&String::from_utf8_lossy(&page));
+    };
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
+        .map_err(|error| files::unwritable(folder, error))
 }
 
 fn translate(arguments: &Translate, console: &Console) -> Result<Status, Error> {
@@ -80,7 +114,7 @@ fn translate(arguments: &Translate, console: &Console) -> Result<Status, Error> 
     };
     output.map_or(Ok(()), |path| files::write(path, &text))?;
     let (warnings, printed) = (&model.inspection().diagnostics, output.is_none().then_some(text));
-    console.show(&json!({ "diagnostics": warnings, "text": printed }), warnings, |_| {
+    console.show(&Translation { diagnostics: warnings.clone(), text: printed.clone() }, warnings, |_| {
         printed.clone().unwrap_or_default()
     })?;
     Ok(Status::Success)
@@ -117,13 +151,13 @@ fn init(folder: &Path, console: &Console) -> Result<Status, Error> {
     }
     files::write(&path, &tracelift::init(folder)?)?;
     let file = path.display().to_string();
-    console.show(&json!({ "diagnostics": [], "file": file }), &[], |_| format!("wrote {file}\n"))?;
+    console.show(&Initialised { diagnostics: Vec::new(), file: file.clone() }, &[], |_| format!("wrote {file}\n"))?;
     Ok(Status::Success)
 }
 
 fn doctor(console: &Console) -> Result<Status, Error> {
     let checkers = tracelift::doctor();
-    console.show(&json!({ "diagnostics": [], "checkers": checkers }), &[], |_| {
+    console.show(&Checkers { diagnostics: Vec::new(), checkers: checkers.clone() }, &[], |_| {
         let lines = checkers.iter().map(|checker| match checker.installed {
             true => format!("{:<9}found    {}\n", checker.name, checker.detail),
             false => format!("{:<9}missing  {}\n{:18}install: {}\n", checker.name, checker.detail, "", checker.install),

@@ -25,12 +25,8 @@ pub struct Console {
     searching: Arc<AtomicBool>,
 }
 
-#[derive(Serialize)]
-struct Versioned<'a, T> {
-    schema: u32,
-    #[serde(flatten)]
-    body: &'a T,
-}
+/// Set once nobody reads standard output any more.
+static IS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 impl Console {
     pub fn new(format: Format) -> Self {
@@ -44,6 +40,10 @@ impl Console {
         };
         ctrlc::set_handler(stop).ok();
         console
+    }
+
+    pub fn is_closed(&self) -> bool {
+        IS_CLOSED.load(Ordering::Relaxed)
     }
 
     pub fn was_interrupted(&self) -> bool {
@@ -85,7 +85,7 @@ impl Console {
         text: impl FnOnce(TextStyle) -> String,
     ) -> Result<(), Error> {
         if self.format == Format::Json {
-            let json = serde_json::to_string_pretty(&Versioned { schema: 1, body });
+            let json = serde_json::to_string_pretty(&super::schema::Output { schema: 1, body });
             return print(&(json.map_err(|error| Diagnostic::error("unwritable", error.to_string()))? + "\n"));
         }
         let style = style_for(AutoStream::choice(&std::io::stderr()));
@@ -117,7 +117,10 @@ pub fn print(text: &str) -> Result<(), Error> {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             Err(Diagnostic::error("unwritable", format!("cannot write the results: {error}")).into())
         }
-        _ => Ok(()),
+        result => {
+            IS_CLOSED.store(result.is_err(), Ordering::Relaxed);
+            Ok(())
+        }
     }
 }
 

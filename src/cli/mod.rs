@@ -4,6 +4,10 @@ mod arguments;
 mod commands;
 mod console;
 mod files;
+mod schema;
+mod simulate;
+mod sweep;
+mod watch;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;

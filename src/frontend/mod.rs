@@ -93,9 +93,7 @@ pub trait Notation: Send + Sync {
         None
     }
 
-    fn view(&self, system: &System, state: &State) -> View {
-        View::of_variables(system, state)
-    }
+    fn view(&self, system: &System, state: &State) -> View;
 
     /// A run in a format of this formalism's own, such as a Java test.
     fn export_run(&self, _format: &str, _system: &System, _run: &Run, _property: &Property) -> Option<String> {

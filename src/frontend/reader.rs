@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, ValueDeserializer};
@@ -18,7 +19,7 @@ pub struct Abstraction {
 }
 
 /// A titled list that `inspect` prints.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Section {
     /// What the lines are about.

@@ -4,7 +4,7 @@ pub mod diagram;
 mod trace;
 pub mod view;
 
-pub use trace::trace;
+pub use trace::{simulated, trace};
 
 use crate::source::Span;
 

@@ -37,8 +37,26 @@ pub fn trace(model: &Model, property: &Property, kind: TraceKind, run: Run, expl
         scene.receives.iter().for_each(|&message| messages[message].taken = Some(at));
     }
     messages.iter_mut().filter(|message| outsiders.contains(&message.to)).for_each(|it| it.taken = it.sent);
+    let property = (kind != TraceKind::Simulation).then(|| property.name.clone());
     let steps = scenes.into_iter().map(|scene| step(scene, &model.sources)).collect();
-    Trace { kind, participants, messages, opening, steps, loop_start, ending, conclusion, run: Arc::new(run) }
+    Trace {
+        kind,
+        participants,
+        messages,
+        opening,
+        steps,
+        loop_start,
+        ending,
+        conclusion,
+        run: Arc::new(run),
+        property,
+        model: model.identity,
+    }
+}
+
+/// A run that is about no property.
+pub fn simulated(model: &Model, run: Run) -> Trace {
+    trace(model, &Property::new("", "", model.system.origin, Goal::NoFault), TraceKind::Simulation, run, &[])
 }
 
 fn step(scene: Scene, sources: &Sources) -> Step {

@@ -2,8 +2,6 @@
 
 use serde::Serialize;
 
-use crate::ir::{State, System};
-
 /// A box with a title: an object, a space, a table. It has rows, and may have boxes inside.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Panel {
@@ -30,14 +28,5 @@ impl Panel {
 impl View {
     pub fn of(panels: impl IntoIterator<Item = Panel>) -> Self {
         Self { panels: panels.into_iter().collect(), tokens: Vec::new() }
-    }
-
-    /// Every scalar of the system, for a formalism that has nothing better.
-    pub fn of_variables(system: &System, state: &State) -> Self {
-        let cells = system.variable_ids().flat_map(|id| system.cells(id).map(move |cell| (id, cell)));
-        Self::of([Panel::new(
-            "state",
-            cells.map(|(id, cell)| [system.show_cell(cell), system.show_value(system[id].ty, state.0[cell])]),
-        )])
     }
 }

@@ -5,7 +5,7 @@ mod properties;
 mod settings;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
@@ -44,7 +44,9 @@ pub fn init(folder: &Path) -> Result<String, Error> {
 pub fn load(input: &Input) -> Result<Model, Error> {
     let Reading { mut inspection, sources, design } = read(input);
     match design {
-        Some(Design { system, notation }) => Ok(Model { system, notation, sources, inspection }),
+        Some(Design { system, notation }) => {
+            Ok(Model { system, notation, sources, inspection, identity: fastrand::u64(..) })
+        }
         None if inspection.status() == results::Status::Success => {
             let mut problem = results::Diagnostic::error("no-model", "this input is only a part of a model");
             problem.help = Some("give the whole project, or look at this part with `tracelift inspect`".into());
@@ -78,6 +80,7 @@ fn read(input: &Input) -> Reading {
             .map(|problem| results::Diagnostic::located(problem, &sources))
             .collect(),
         formalism: formalism.map(|formalism| formalism.name.to_owned()),
+        files: sources.names().map(PathBuf::from).filter(|path| path.is_file()).collect(),
         summary: reader.summary,
         sections: reader.sections,
         parameters: reader.parameters,

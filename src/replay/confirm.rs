@@ -69,14 +69,14 @@ pub fn confirm_stop(system: &System, trail: &Trail) -> Result<Run, Rejection> {
 }
 
 impl Run {
-    fn push(&mut self, call: Move, attempt: Attempt) {
+    pub fn push(&mut self, call: Move, attempt: Attempt) {
         if let Outcome::Stopped(origin, stop) = attempt.outcome {
             self.end = End::Stopped(origin, stop);
         }
         self.steps.push(Step { call, log: attempt.log, after: attempt.state });
     }
 
-    fn cut(&mut self, steps: usize) {
+    pub fn cut(&mut self, steps: usize) {
         self.steps.truncate(steps);
         self.end = End::Open;
     }

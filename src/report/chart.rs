@@ -37,6 +37,16 @@ pub fn heading(trace: &Trace, step: &Step) -> String {
     step.actor.map_or_else(|| step.event.clone(), |actor| format!("{}: {}", trace.participants[actor], step.event))
 }
 
+/// A step on one line, with what tells it from others of its name.
+pub fn describe_step(trace: &Trace, step: &Step) -> String {
+    let taken = step.receives.map(|message| format!("takes {}", trace.messages[message].label));
+    let details = step.details.iter().filter(|detail| detail.source.is_none()).map(|detail| detail.text.clone());
+    let changes = step.changes.iter().map(|(name, change)| change_text(name, change));
+    let parts: Vec<String> =
+        [heading(trace, step)].into_iter().chain(taken).chain(details.chain(changes).take(3)).collect();
+    super::page::printable(&parts.join(", ")).into_owned()
+}
+
 pub fn receipt_text(trace: &Trace, message: &Message) -> String {
     match (message.sent, message.from) {
         (Some(step), Some(from)) => {

@@ -1,9 +1,18 @@
 //! Results for people to read. Nothing here knows a formalism or a checker.
 
+mod arrange;
 mod chart;
 mod diagnostics;
+mod drawing;
+mod for_ci;
+pub mod html;
+pub mod itf;
 mod page;
+pub mod sequence;
+mod svg;
 mod terminal;
+
+pub use chart::describe_step;
 
 /// How results are laid out as text. Start from [`TextStyle::default`] and change fields.
 #[derive(Clone, Copy, Debug, Default)]

@@ -67,6 +67,10 @@ impl Report {
             page.indented(2, DIM, &result.text);
             chart::draw(&mut page, trace);
         }
+        self.run.iter().for_each(|run| {
+            page.gap();
+            chart::draw(&mut page, run);
+        });
         page.text
     }
 }

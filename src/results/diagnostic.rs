@@ -3,12 +3,13 @@
 use std::fmt;
 use std::ops::Range;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::source::{self, Location, Severity, Sources, Span};
 
 /// An error or a warning.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Diagnostic {
     /// Whether it stops the command.
@@ -28,7 +29,7 @@ pub struct Diagnostic {
 }
 
 /// A second place of a [`Diagnostic`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Related {
     /// What is there.
@@ -92,7 +93,7 @@ impl fmt::Display for Diagnostic {
 }
 
 /// The input or the request is wrong.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Error {
     /// At least one error, and the warnings that came with it.

@@ -4,6 +4,7 @@ mod diagnostic;
 mod trace;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use diagnostic::{Diagnostic, Error, Quote, Related};
@@ -42,7 +43,7 @@ impl Status {
 }
 
 /// What is known about a property.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
     /// It holds, by a complete search or a replayed witness.
@@ -65,7 +66,7 @@ impl Verdict {
 }
 
 /// The verdict on one property.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct PropertyResult {
     /// The property's name.
@@ -89,7 +90,7 @@ pub struct PropertyResult {
 }
 
 /// Something in the input that the model does not follow exactly.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Abstraction {
     /// What is left out, and what stands in its place.
@@ -99,7 +100,7 @@ pub struct Abstraction {
 }
 
 /// The verdicts of one check.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// The model's name.
@@ -116,6 +117,10 @@ pub struct Report {
     pub bounds: Vec<String>,
     /// What the model does not follow exactly.
     pub abstractions: Vec<Abstraction>,
+    /// A run that is no evidence about a property: a simulation, or as much of a saved trace as is still possible.
+    pub run: Option<Trace>,
+    /// Whether that is less than the saved trace.
+    pub is_cut_short: bool,
 }
 
 impl Report {
@@ -127,12 +132,17 @@ impl Report {
             Verdict::Violated => Status::Violated,
             Verdict::Unknown => Status::Unknown,
         };
-        self.results.iter().map(status).max().unwrap_or(Status::Success)
+        self.results
+            .iter()
+            .map(status)
+            .chain(self.is_cut_short.then_some(Status::Unknown))
+            .max()
+            .unwrap_or(Status::Success)
     }
 }
 
 /// The size of a state space. A count that the engine cannot give exactly is `None`.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Exploration {
     /// Warnings from reading.
@@ -173,13 +183,16 @@ impl Exploration {
 }
 
 /// What was read, also of input that makes no model.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Inspection {
     /// Every error and warning.
     pub diagnostics: Vec<Diagnostic>,
     /// The formalism's name, as in `--from`, if it was recognised.
     pub formalism: Option<String>,
+    /// The files that were read.
+    #[serde(skip)]
+    pub files: Vec<std::path::PathBuf>,
     /// Figures, whose keys depend on the formalism.
     pub summary: serde_json::Map<String, serde_json::Value>,
     /// What was read, in words.
@@ -205,7 +218,7 @@ impl Inspection {
 }
 
 /// Whether an external checker can be used.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct CheckerStatus {
     /// As in `--engine`.

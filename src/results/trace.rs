@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::replay::Run;
 use crate::source::Location;
 
 /// What a [`Trace`] shows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum TraceKind {
@@ -24,7 +25,7 @@ pub enum TraceKind {
 }
 
 /// A run that the reference interpreter has replayed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Trace {
     /// What it shows.
@@ -45,10 +46,15 @@ pub struct Trace {
     pub conclusion: Vec<String>,
     #[serde(skip)]
     pub(crate) run: Arc<Run>,
+    #[serde(skip)]
+    pub(crate) property: Option<String>,
+    /// The identity of the model whose run it is.
+    #[serde(skip)]
+    pub(crate) model: u64,
 }
 
 /// One message of a [`Trace`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Message {
     /// Its name and values.
@@ -64,7 +70,7 @@ pub struct Message {
 }
 
 /// One step of a [`Trace`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Step {
     /// The rule, activity, call or transition.
@@ -91,7 +97,7 @@ pub struct Step {
 }
 
 /// A value before and after a step.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Change {
     /// None for what is new, such as an inserted row.
@@ -101,7 +107,7 @@ pub struct Change {
 }
 
 /// A further line about a step.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Detail {
     /// What happened.

@@ -1,11 +1,12 @@
 //! Errors and warnings about input, as front ends raise them.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Span;
 
 /// Whether a diagnostic stops the command.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Severity {

@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs::UTF_8;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use diagnostic::{Diagnostic, Fallible, Severity, closest};
@@ -49,7 +50,7 @@ impl Span {
 }
 
 /// A place in an input file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Location {
     /// The path as it was given.
@@ -125,6 +126,10 @@ impl Sources {
     /// Shared, so that a parsed document can borrow it while more files are read.
     pub fn text(&self, file: FileId) -> Arc<str> {
         Arc::clone(&self.files[file.0 as usize].text)
+    }
+
+    pub fn text_named(&self, name: &str) -> Option<&str> {
+        self.files.iter().find(|file| file.name == name).map(|file| &*file.text)
     }
 
     pub fn snippet(&self, span: Span) -> &str {

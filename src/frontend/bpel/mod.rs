@@ -7,6 +7,7 @@ mod model;
 mod names;
 mod overview;
 mod parse;
+mod picture;
 mod project;
 mod rules;
 mod syntax;

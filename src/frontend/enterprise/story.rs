@@ -8,6 +8,7 @@ use super::model::layout::Row;
 use super::model::{Format, Model, Remark, Signature};
 use crate::frontend::Notation;
 use crate::ir::{Effect, Goal, Interpreter, LocalId, Move, Outcome, Property, State, System};
+use crate::lift::view::{Panel, View};
 use crate::lift::{Change, Scene, Story};
 use crate::replay::{End, Run};
 use crate::source::{Sources, Span};
@@ -231,6 +232,32 @@ impl Notation for Enterprise {
         }
         story.ending.extend(model.database(system, committed));
         story
+    }
+
+    fn view(&self, system: &System, state: &State) -> View {
+        let layout = &self.model.layout;
+        let table = |(table, keys): (usize, Vec<Vec<i64>>)| {
+            let (definition, rows) = (
+                &layout.schema.tables[table],
+                keys.iter().filter_map(|key| Some((key, layout.row(system, state, table, key)?))).collect_vec(),
+            );
+            let name = |column: &usize| definition.columns[*column].name.clone();
+            let heads = rows.iter().take(1).flat_map(|(_, row)| {
+                [definition.key.iter().map(name).join(", ")].into_iter().chain(row.iter().map(|cell| name(&cell.0)))
+            });
+            let key = |key: &[i64]| {
+                definition.key.iter().zip(key).map(|(&column, &value)| layout.show((table, column), value)).join(", ")
+            };
+            let cells = rows
+                .iter()
+                .map(|(own, row)| [key(own)].into_iter().chain(row.iter().map(|it| cell(&it.1))).collect_vec());
+            Panel { columns: heads.collect(), ..Panel::new(&definition.name, cells) }
+        };
+        let phase = self
+            .model
+            .phase
+            .map(|(variable, ty)| Panel::new("phase", [[system.show_value(ty, state.get(system, variable, &[]))]]));
+        View::of(layout.keys(system).into_iter().map(table).chain(phase))
     }
 
     fn export(&self, format: &str, _system: &System, _marked: &[String]) -> Option<String> {

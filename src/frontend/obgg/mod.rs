@@ -24,8 +24,9 @@ use self::schema::{FOLLOWS, Schema};
 use self::storage::Storage;
 use self::syntax::{Grammar, Statement};
 use super::{Design, Formalism, Notation, Reader};
-use crate::ir::{ActionId, Property, System};
+use crate::ir::{ActionId, Property, State, System};
 use crate::lift::Story;
+use crate::lift::view::View;
 use crate::replay::Run;
 use crate::source::{Diagnostic, Sources, Span};
 
@@ -138,6 +139,10 @@ fn init_block<'g>(grammar: &'g Grammar, whole: Span, reader: &mut Reader) -> &'g
 impl Notation for Model {
     fn lift(&self, system: &System, _sources: &Sources, run: &Run, _property: &Property) -> Story {
         story::tell(self, system, run)
+    }
+
+    fn view(&self, system: &System, state: &State) -> View {
+        View::of(self.panels(system, state))
     }
 
     fn review(&self, system: &System) -> Vec<Diagnostic> {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 use super::rules::Rule;
 use super::{Envelope, Model, Object};
 use crate::ir::{Expr, Interpreter, Move, State, System};
+use crate::lift::view::Panel;
 use crate::property::TermKind;
 use crate::replay::{End, Run};
 
@@ -70,6 +71,38 @@ impl Model {
         let facts =
             crashed.into_iter().chain(attributes.map(|at| self.attribute(system, state, object, at))).join(", ");
         (!facts.is_empty()).then(|| format!("{}: {facts}", self.name(system, object)))
+    }
+
+    /// Each object that exists, with its attributes and the messages that wait for it.
+    pub fn panels(&self, system: &System, state: &State) -> Vec<Panel> {
+        let mut waiting = self.pending(system, state).into_group_map_by(|(envelope, _)| envelope.receiver());
+        let objects = self
+            .storage
+            .entities
+            .iter()
+            .enumerate()
+            .flat_map(|(entity, objects)| (1..=objects.most).map(move |slot| (entity, slot)));
+        let is_live = |&(entity, slot): &Object| {
+            self.storage.entities[entity].pool.is_none_or(|pool| state.get(system, pool.live, &[slot]) != 0)
+        };
+        let panel = |object: Object| {
+            let attributes = (0..self.storage.entities[object.0].attributes.len())
+                .map(|at| self.attribute(system, state, object, at));
+            let attributes = attributes.map(|text| text.splitn(2, " = ").map(String::from).collect_vec());
+            let messages = waiting.remove(&object).unwrap_or_default().into_iter().map(|(envelope, copies)| {
+                vec![
+                    format!("✉ {}", self.label(system, &envelope)),
+                    if copies == 1 { "waits".into() } else { format!("waits {copies} times") },
+                ]
+            });
+            Panel::new(
+                self.name(system, object),
+                attributes
+                    .chain(messages)
+                    .chain(self.has_crashed(system, state, object).then(|| vec!["crashed".into()])),
+            )
+        };
+        objects.filter(is_live).map(panel).collect()
     }
 
     pub fn opening(&self, system: &System, initial: &State, cast: &IndexSet<Object>) -> Vec<String> {

@@ -38,6 +38,7 @@ use self::syntax::File;
 use super::{Design, Formalism, Notation, Reader};
 use crate::ir::{Expr, Property, State, System};
 use crate::lift::Story;
+use crate::lift::view::View;
 use crate::property::{Bindings, condition};
 use crate::replay::Run;
 use crate::source::{Diagnostic, Fallible, Sources, Span};
@@ -139,6 +140,10 @@ impl Notation for Architecture {
 
     fn export(&self, format: &str, system: &System, marked: &[String]) -> Option<String> {
         (format == "dot").then(|| self.dot(system, marked))
+    }
+
+    fn view(&self, system: &System, state: &State) -> View {
+        View::of(self.picture(system, state).map(|root| root.panel()))
     }
 
     fn has_outcomes(&self) -> bool {

@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::Architecture;
 use super::model::{Instance, Shape};
 use crate::ir::{State, System};
+use crate::lift::view::Panel;
 
 /// Tuples are set side by side up to this width.
 const WIDTH: usize = 64;
@@ -69,6 +70,11 @@ impl Picture {
             nothing if nothing.is_empty() => format!("{} {{}}", self.name),
             contents => format!("{} {{ {contents} }}", self.name),
         }
+    }
+
+    pub fn panel(&self) -> Panel {
+        let rows = self.tuples.iter().chain(&self.programs).map(|tuple| [tuple.clone()]);
+        Panel { panels: self.children.iter().map(Self::panel).collect(), ..Panel::new(&self.name, rows) }
     }
 
     pub fn json(&self) -> serde_json::Value {

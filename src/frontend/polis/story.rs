@@ -32,8 +32,10 @@ pub fn tell(architecture: &Architecture, system: &System, run: &Run) -> Story {
         story.scenes.push(scene);
     }
     let last = run.before(run.steps.len().saturating_sub(stopped.into()));
-    story.ending =
-        architecture.picture(system, last).map_or_else(|| vec!["No space is left.".into()], |root| root.boxes());
+    story.ending = architecture.picture(system, last).map_or_else(
+        || vec!["No space is left.".into()],
+        |root| ["The spaces at the end:".into()].into_iter().chain(root.boxes()).collect(),
+    );
     story
 }
 

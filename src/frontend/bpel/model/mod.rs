@@ -31,6 +31,8 @@ use super::project::Project;
 use crate::frontend::{Design, FormalismOption, Notation, Reader};
 use crate::ir::{Expr, Property, State, System};
 use crate::lift::Story;
+use crate::lift::diagram::Diagram;
+use crate::lift::view::View;
 use crate::property::{Declaration, declare};
 use crate::replay::Run;
 use crate::source::Sources;
@@ -163,6 +165,14 @@ impl Notation for Composition {
 
     fn export(&self, format: &str, _: &System, marked: &[String]) -> Option<String> {
         (format == "dot").then(|| super::dot::draw(&self.project, marked))
+    }
+
+    fn diagram(&self) -> Option<Diagram> {
+        Some(super::picture::diagram(&self.project))
+    }
+
+    fn view(&self, system: &System, state: &State) -> View {
+        story::view(self, system, state)
     }
 
     fn has_outcomes(&self) -> bool {

@@ -10,6 +10,7 @@ use super::graph::{Route, Telling, Told, Transfer};
 use super::store::{Kind, Node};
 use super::value::Value;
 use crate::ir::{Effect, State, System};
+use crate::lift::view::{Panel, View};
 use crate::lift::{Change, Message, Scene, Story};
 use crate::replay::Run;
 use crate::source::Sources;
@@ -52,6 +53,30 @@ pub fn tell(model: &Composition, system: &System, sources: &Sources, run: &Run) 
     let (ending, outsiders) =
         (teller.ending(sources), (model.landmarks.instances.len()..teller.participants.len()).collect());
     Story { participants: teller.participants.into_iter().collect(), outsiders, ending, ..teller.story }
+}
+
+/// The tracked variables and the links of each process.
+pub fn view(model: &Composition, system: &System, state: &State) -> View {
+    let (store, value) = (&model.store, |cell| model.encoding.value(system, state, cell));
+    let shown = model
+        .encoding
+        .cells()
+        .map(|cell| cell.1)
+        .filter(|&cell| store[cell].declared && value(cell).is_known())
+        .sorted()
+        .collect_vec();
+    View::of(model.landmarks.instances.iter().map(|instance| {
+        let status = value(instance.end)
+            .as_text()
+            .unwrap_or_else(|| if value(instance.created).is_known() { "running" } else { "not started" }.into());
+        let own = shown.iter().filter(|&&cell| store.lineage(cell).last() == store[instance.end].parent);
+        Panel::new(
+            &instance.name,
+            [["instance".to_owned(), status]]
+                .into_iter()
+                .chain(own.map(|&cell| [store.title(cell), value(cell).to_string()])),
+        )
+    }))
 }
 
 impl<'a> Teller<'a> {

@@ -1,0 +1,227 @@
+//! Traces in files, which name their steps so that they outlive changes to the model.
+
+use std::path::Path;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::options::Options;
+use super::panel::Panel;
+use super::ruling::Ruling;
+use super::{selected, wording};
+use crate::answer::{Answer, Trail, Undecided};
+use crate::ir::{Goal, Interpreter, Move, Outcome, Property, State, System};
+use crate::lift::simulated;
+use crate::model::Model;
+use crate::replay::{End, confirm, follow};
+use crate::results::{self, Error, Report, Trace};
+use crate::source::{Diagnostic, Fallible, Sources, Span};
+
+const FORMAT: &str = "tracelift-trace";
+const VERSION: u32 = 1;
+/// Where several actions have one name, this many readings of the steps are followed at once.
+const READINGS: usize = 32;
+
+#[derive(Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved {
+    format: String,
+    version: u32,
+    model: String,
+    parameters: IndexMap<String, i64>,
+    /// None for a simulation.
+    property: Option<String>,
+    steps: Vec<Step>,
+    loop_start: Option<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Step {
+    action: String,
+    /// Which of the actions with that name, from 0.
+    variant: usize,
+    arguments: Vec<String>,
+    /// Its number in the chart and what the chart says; none for bookkeeping.
+    shown: Option<(usize, String)>,
+}
+
+fn arguments(system: &System, step: &Move) -> Vec<String> {
+    system[step.action]
+        .params
+        .iter()
+        .zip(&step.args)
+        .map(|(&param, &value)| system.show_value(system[param].ty, value))
+        .collect()
+}
+
+pub fn write(model: &Model, trace: &Trace) -> String {
+    let (system, namesakes) =
+        (&model.system, model.system.action_ids().into_group_map_by(|&action| &model.system[action].name));
+    let step = |(at, step): (usize, &crate::replay::Step)| {
+        let (action, shown) =
+            (&system[step.call.action].name, trace.steps.partition_point(|shown| shown.run_step < at));
+        Step {
+            action: action.clone(),
+            variant: namesakes[action].partition_point(|&other| other < step.call.action),
+            arguments: arguments(system, &step.call),
+            shown: trace.steps.get(shown).filter(|it| it.run_step == at).map(|it| (shown + 1, it.event.clone())),
+        }
+    };
+    let saved = Saved {
+        format: FORMAT.into(),
+        version: VERSION,
+        model: system.name.clone(),
+        parameters: model.inspection.parameters.clone(),
+        property: trace.property.clone(),
+        steps: trace.run.steps.iter().enumerate().map(step).collect(),
+        loop_start: if let End::Loops(start) = trace.run.end { Some(start) } else { None },
+    };
+    serde_json::to_string_pretty(&saved).unwrap_or_default() + "\n"
+}
+
+fn read(path: &Path, sources: &mut Sources) -> Fallible<(Saved, Span)> {
+    let file = sources.read(path)?;
+    let text = sources.text(file);
+    let malformed = |error: serde_json::Error| {
+        let at = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum::<usize>();
+        Diagnostic::error("trace", format!("this is no saved trace: {error}"))
+            .at(Span::new(file, at..at))
+            .help("save one with `--export trace=FILE`")
+    };
+    let Header { format, version } = serde_json::from_str(&text).map_err(malformed)?;
+    if format != FORMAT || version != VERSION {
+        let message = format!("this is version {version} of `{format}`, and we read version {VERSION} of `{FORMAT}`");
+        return Err(Diagnostic::error("trace", message)
+            .at(Span::start_of(file))
+            .help("use the tracelift that wrote it, or a later one"));
+    }
+    Ok((serde_json::from_str(&text).map_err(malformed)?, Span::start_of(file)))
+}
+
+/// The ways to take as many of the steps as can be taken, the likeliest first.
+fn readings(system: &System, steps: &[Step]) -> Vec<Vec<Move>> {
+    let (interpreter, namesakes) =
+        (Interpreter(system), system.action_ids().into_group_map_by(|&action| system[action].name.as_str()));
+    // For each step, its moves, each with the position of the one before it.
+    let (mut layers, mut states) = (Vec::<Vec<(usize, Move)>>::new(), vec![system.initial_state()]);
+    for (at, step) in steps.iter().enumerate() {
+        let actions = namesakes
+            .get(step.action.as_str())
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .sorted_by_key(|it| it.0 != step.variant);
+        let calls = actions
+            .flat_map(|(_, &action)| interpreter.moves_of(action))
+            .filter(|call| arguments(system, call) == step.arguments)
+            .collect_vec();
+        let mut next = IndexMap::<State, (usize, Move)>::new();
+        for ((from, state), call) in states.iter().enumerate().cartesian_product(&calls) {
+            let may_end = |outcome: &Outcome| {
+                *outcome == Outcome::Done || (at + 1 == steps.len() && *outcome != Outcome::Refused)
+            };
+            let attempt = interpreter
+                .attempt(state, call)
+                .ok()
+                .filter(|attempt| may_end(&attempt.outcome) && next.len() < READINGS);
+            attempt.into_iter().for_each(|attempt| _ = next.entry(attempt.state).or_insert((from, call.clone())));
+        }
+        if next.is_empty() {
+            break;
+        }
+        let (reached, layer) = next.into_iter().unzip();
+        states = reached;
+        layers.push(layer);
+    }
+    let reading = |last: usize| {
+        let backwards =
+            layers.iter().rev().scan(last, |at, layer| Some(layer[std::mem::replace(at, layer[*at].0)].1.clone()));
+        backwards.collect_vec().into_iter().rev().collect()
+    };
+    (0..states.len()).map(reading).collect()
+}
+
+pub fn replay(model: &Model, path: &Path, options: &Options) -> Result<Report, Error> {
+    let mut sources = model.sources.clone();
+    judge(model, path, options, &mut sources).map_err(|problem| results::Diagnostic::located(&problem, &sources).into())
+}
+
+fn judge(model: &Model, path: &Path, options: &Options, sources: &mut Sources) -> Fallible<Report> {
+    let (system, (saved, span)) = (&model.system, read(path, sources)?);
+    let names = if options.only.is_empty() { Vec::from_iter(saved.property.clone()) } else { options.only.clone() };
+    let properties =
+        if names.is_empty() { Vec::new() } else { selected(system, &names).map_err(|problem| problem.at(span))? };
+    let changed = saved
+        .parameters
+        .iter()
+        .filter(|(name, value)| model.inspection.parameters.get(*name).is_some_and(|now| now != *value));
+    let warnings = changed
+        .map(|(name, value)| Diagnostic::warning("setting", format!("the trace was saved with {name}={value}")))
+        .collect_vec();
+    let readings = readings(system, &saved.steps);
+    let blocked = saved.steps.get(readings[0].len()).map(|step| {
+        let shown = saved.steps[readings[0].len()..].iter().find_map(|step| step.shown.as_ref());
+        shown.map_or_else(
+            || format!("the step `{}` is no longer possible", step.action),
+            |(number, event)| format!("step {number} ({event}) is no longer possible"),
+        )
+    });
+    let panel = Panel::new(model, &Options { engine: "builtin".into(), ..options.clone() })?;
+    // A last step that aborts only raises a flag, and replay finds that attempt again by itself.
+    let trail = |moves: &Vec<Move>, cut: usize| Trail {
+        moves: moves[..moves.len().saturating_sub(cut)].to_vec(),
+        loop_starts: saved.loop_start.filter(|_| blocked.is_none()).into_iter().collect(),
+    };
+    let trails = [0, 1]
+        .into_iter()
+        .flat_map(|cut| readings.iter().map(move |moves| (moves, cut)))
+        .map(|(moves, cut)| trail(moves, cut))
+        .collect_vec();
+    let rule = |property: &Property| {
+        let goal = &property.goal;
+        let shows = |trail: &&Trail| !matches!(goal, Goal::Cover(_)) && confirm(system, goal, trail).is_ok();
+        match trails.iter().find(shows) {
+            // No path shows all of a CTL verdict, so the engine is asked for the rest.
+            Some(_) if matches!(goal, Goal::Ctl(_)) && blocked.is_none() => {
+                panel.glance(std::slice::from_ref(goal)).remove(0)
+            }
+            Some(trail) if !matches!(goal, Goal::Ctl(_)) => {
+                let answer = Answer::decided(matches!(goal, Goal::Reachable(_)), Some(trail.clone()));
+                Ruling::of(
+                    system,
+                    goal,
+                    "replay",
+                    Answer { notes: vec!["the saved trace still shows it".into()], ..answer },
+                )
+            }
+            _ => {
+                let why = blocked.as_deref().unwrap_or("the steps are still possible, but no longer show it");
+                Ruling::undecided(
+                    "replay",
+                    Undecided::Unsupported(format!("{why}; `tracelift check` looks at all runs")),
+                )
+            }
+        }
+    };
+    let mut report = wording::report(
+        model,
+        properties.into_iter().map(|it| wording::result(model, it, rule(it), true)).collect(),
+        &warnings,
+    );
+    if report.results.iter().all(|result| result.trace.is_none()) {
+        report.run = trails.iter().find_map(|trail| follow(system, trail).ok()).map(|run| simulated(model, run));
+        report
+            .run
+            .iter_mut()
+            .zip(&blocked)
+            .for_each(|(run, blocked)| run.conclusion.push(format!("From here, {blocked}.")));
+        report.is_cut_short = blocked.is_some();
+    }
+    Ok(report)
+}

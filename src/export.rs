@@ -1,0 +1,72 @@
+//! A model's results in formats for other people and programs.
+
+use crate::check::saved;
+use crate::lift::view::View;
+use crate::model::Model;
+use crate::on_deep_stack;
+use crate::replay::End;
+use crate::report::html::{self, Scenery};
+use crate::report::{itf, sequence};
+use crate::results::{Diagnostic, Error, Report, Trace};
+
+/// What [`Model::export_trace`] writes for every formalism. `trace` is what [`Model::replay`] reads.
+pub const TRACE_FORMATS: [&str; 5] = ["svg", "mermaid", "plantuml", "itf", "trace"];
+
+impl Model {
+    /// One of this model's reports as a page that needs no other file and no network.
+    pub fn html_report(&self, report: &Report) -> String {
+        let traced = report.results.iter().filter_map(|result| Some((result, result.trace.as_ref()?)));
+        let titled = traced
+            .map(|(result, trace)| (format!("{} {}", trace.kind.title(), result.name), result.text.as_str(), trace));
+        let simulated = report.run.iter().map(|trace| (format!("{} {}", trace.kind.title(), report.model), "", trace));
+        on_deep_stack(|| {
+            let scenery = |(title, subject, trace)| Scenery {
+                title,
+                subject,
+                trace,
+                diagram: self.notation.diagram(),
+                views: self.views(trace),
+            };
+            html::page(
+                report,
+                titled.chain(simulated).filter(|it| self.owns(it.2)).map(scenery).collect(),
+                &self.sources,
+            )
+        })
+    }
+
+    /// One of this model's traces in one of the [`TRACE_FORMATS`], or in one of its formalism, such as `java`.
+    pub fn export_trace(&self, format: &str, trace: &Trace) -> Result<String, Error> {
+        if !self.owns(trace) {
+            return Err(Diagnostic::error("export", "this trace belongs to another model").into());
+        }
+        let text = on_deep_stack(|| match format {
+            "svg" => Some(sequence::svg(trace, true)),
+            "mermaid" => Some(sequence::mermaid(trace)),
+            "plantuml" => Some(sequence::plantuml(trace)),
+            "itf" => Some(itf::write(trace, &self.views(trace), &self.system.name)),
+            "trace" => Some(saved::write(self, trace)),
+            _ => {
+                let property = self.system.properties.iter().find(|it| Some(&it.name) == trace.property.as_ref())?;
+                self.notation.export_run(format, &self.system, &trace.run, property)
+            }
+        });
+        text.ok_or_else(|| Diagnostic::error("export", format!("this trace cannot be written as `{format}`")).into())
+    }
+
+    fn owns(&self, trace: &Trace) -> bool {
+        trace.model == self.identity
+    }
+
+    /// The start, and the state after each step with the bookkeeping that follows it.
+    fn views(&self, trace: &Trace) -> Vec<View> {
+        let run = &trace.run;
+        let whole = run.steps.len() - usize::from(matches!(run.end, End::Stopped(..)));
+        let next_steps = trace.steps.iter().map(|step| step.run_step).chain([whole]);
+        let done = [0].into_iter().chain(trace.steps.iter().map(|step| step.run_step + 1));
+        next_steps
+            .zip(done)
+            .map(|(next, done)| self.notation.view(&self.system, run.before(next.max(done).min(whole))))
+            .collect()
+    }
+}

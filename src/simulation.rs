@@ -1,0 +1,119 @@
+//! A run that is chosen step by step, by a person or by chance.
+
+use itertools::Itertools;
+
+use crate::check::report_of_run;
+use crate::ir::{Interpreter, Move, Outcome};
+use crate::lift::simulated;
+use crate::model::Model;
+use crate::on_deep_stack;
+use crate::replay::{End, Run};
+use crate::report::describe_step;
+use crate::results::{Report, Trace};
+
+/// Bookkeeping that leaves no choice is done without asking, up to this many steps in a row.
+const MOST_QUIET_STEPS: usize = 1_000;
+
+/// A run of a model, from its start. [`Model::simulate`] makes one.
+pub struct Simulation<'a> {
+    model: &'a Model,
+    run: Run,
+    /// The length of the run before each choice.
+    history: Vec<usize>,
+}
+
+impl<'a> Simulation<'a> {
+    pub(crate) fn new(model: &'a Model) -> Self {
+        let run = Run { initial: model.system.initial_state(), steps: Vec::new(), end: End::Open };
+        let mut simulation = Self { model, run, history: Vec::new() };
+        on_deep_stack(|| simulation.settle());
+        simulation
+    }
+
+    fn enabled(&self) -> Vec<Move> {
+        let interpreter = Interpreter(&self.model.system);
+        let moves = interpreter.moves().filter(|_| self.run.end == End::Open);
+        moves.filter(|step| interpreter.is_enabled(self.run.last_state(), step).unwrap_or(false)).collect()
+    }
+
+    fn extended(&self, mut run: Run, step: Move) -> Run {
+        let attempt = Interpreter(&self.model.system).attempt(run.last_state(), &step);
+        attempt
+            .into_iter()
+            .filter(|attempt| attempt.outcome != Outcome::Refused)
+            .for_each(|attempt| run.push(step.clone(), attempt));
+        run
+    }
+
+    /// In the model's own terms; nothing for bookkeeping.
+    fn told(&self, step: &Move) -> Option<String> {
+        let trace = simulated(self.model, self.extended(self.run.clone(), step.clone()));
+        let own = trace.steps.iter().filter(|shown| shown.run_step == self.run.steps.len());
+        Some(own.map(|shown| describe_step(&trace, shown)).join("; ")).filter(|text| !text.is_empty())
+    }
+
+    fn advance(&mut self, step: Move) {
+        let start = Run { initial: self.run.initial.clone(), steps: Vec::new(), end: End::Open };
+        let run = std::mem::replace(&mut self.run, start);
+        self.run = self.extended(run, step);
+    }
+
+    fn settle(&mut self) {
+        for _ in 0..MOST_QUIET_STEPS {
+            let Some(step) = self.enabled().into_iter().exactly_one().ok().filter(|step| self.told(step).is_none())
+            else {
+                return;
+            };
+            self.advance(step);
+        }
+    }
+
+    /// The steps that can come next. There are none once the run has ended, faulted or reached a bound.
+    pub fn choices(&self) -> Vec<String> {
+        on_deep_stack(|| {
+            self.enabled()
+                .iter()
+                .map(|step| self.told(step).unwrap_or_else(|| self.model.system.show_move(step)))
+                .collect()
+        })
+    }
+
+    /// Takes one of the [choices](Self::choices), and gives whether there is one with this index.
+    pub fn take(&mut self, choice: usize) -> bool {
+        on_deep_stack(|| {
+            let Some(step) = self.enabled().into_iter().nth(choice) else { return false };
+            self.history.push(self.run.steps.len());
+            self.advance(step);
+            self.settle();
+            true
+        })
+    }
+
+    /// Takes up to `steps` steps by chance, as one choice. The same seed gives the same steps.
+    pub fn wander(&mut self, seed: u64, steps: usize) {
+        let mut chance = fastrand::Rng::with_seed(seed);
+        self.history.push(self.run.steps.len());
+        on_deep_stack(|| {
+            for _ in 0..steps {
+                let Some(step) = chance.choice(self.enabled()) else { break };
+                self.advance(step);
+            }
+            self.settle();
+        });
+    }
+
+    /// Takes back the last choice, and gives whether there was one.
+    pub fn undo(&mut self) -> bool {
+        self.history.pop().map(|length| self.run.cut(length)).is_some()
+    }
+
+    /// The run so far.
+    pub fn trace(&self) -> Trace {
+        on_deep_stack(|| simulated(self.model, self.run.clone()))
+    }
+
+    /// The run so far, with what the model assumes, and no verdicts.
+    pub fn report(&self) -> Report {
+        report_of_run(self.model, self.trace())
+    }
+}
