@@ -13,7 +13,7 @@ mod web;
 
 use std::path::Path;
 
-pub use reader::{Abstraction, Reader, Section};
+pub use reader::{Reader, Section};
 
 use crate::ir::{Property, State, System};
 use crate::lift::Story;

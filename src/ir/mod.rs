@@ -14,7 +14,7 @@ mod stmt;
 mod system;
 
 pub use expr::{Expr, Op, Quantifier};
-pub use formula::{Atom, Fairness, Formula, Goal, Paths, Property, Strength, Target};
+pub use formula::{Fairness, Formula, Goal, Paths, Property, Strength, Target};
 pub use interpret::{Attempt, Defect, Effect, Interpreter, Move, Outcome, Record, State, Stop};
 pub use multiset::Multiset;
 pub use pool::Pool;

@@ -50,11 +50,6 @@ impl Automaton {
         let (states, satisfied) = merge_bisimilar(&without_dead_ends(states), satisfied);
         Ok(Self { propositions: tableau.propositions.into_iter().collect(), states, satisfied })
     }
-
-    pub fn condition(&self, edge: &Edge) -> Expr {
-        let literal = |&(index, value): &(usize, bool)| self.propositions[index].clone().equals(Expr::Bool(value));
-        Expr::all(edge.literals.iter().map(literal))
-    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]

@@ -15,4 +15,4 @@ mod tests;
 pub use parse::{parse_declaration, parse_file, parse_formula, parse_formula_in};
 pub use syntax::*;
 pub use temporal::{declare, formula};
-pub use value::{Bindings, Member, Scope, Sort, Value, condition, constant, typed, value};
+pub use value::{Bindings, Member, Scope, Sort, Value, condition, constant, value};

@@ -214,12 +214,4 @@ impl Model {
         let from = from.map(|from| format!(" from {}", self.nodes[from].title())).unwrap_or_default();
         format!("the flow{label}{from} to {}", self.nodes[*to].title())
     }
-
-    /// The nodes of a scope and of all scopes inside it.
-    pub fn nodes_within(&self, scope: usize) -> Vec<usize> {
-        let inside = |&node: &usize| {
-            [node].into_iter().chain(self.nodes[node].bodies().iter().flat_map(|&body| self.nodes_within(body)))
-        };
-        self.scopes[scope].nodes.iter().flat_map(inside).collect()
-    }
 }

@@ -163,7 +163,7 @@ impl Parser<'_> {
             ignore_missing_from_data: is_set("ignoreMissingFromData"),
             insert_missing_to_data: is_set("insertMissingToData"),
             from: from.map_or(FromSpec::Opaque(span), |from| self.source_spec(from)),
-            to: to.map_or(ToSpec::Opaque(span), |to| self.target_spec(to)),
+            to: to.map_or(ToSpec::Opaque, |to| self.target_spec(to)),
         }
     }
 
@@ -196,14 +196,14 @@ impl Parser<'_> {
     fn target_spec(&mut self, node: Node) -> ToSpec {
         let span = self.xml.span(node);
         if !self.check_form(node) {
-            return ToSpec::Opaque(span);
+            return ToSpec::Opaque;
         }
         if let Some(partner_link) = self.optional(node, &["partnerLink", "partner"]) {
             return ToSpec::PartnerLink(partner_link);
         }
         let Some(variable) = self.optional(node, &["variable", "container"]) else {
             let written = self.xml.content(node);
-            return written.map_or(ToSpec::Opaque(span), |it| ToSpec::Expression(self.written(node, it, "to")));
+            return written.map_or(ToSpec::Opaque, |it| ToSpec::Expression(self.written(node, it, "to")));
         };
         match self.definition(node, "property", Kind::Property) {
             Some(property) => ToSpec::Property { variable, property },
@@ -277,6 +277,6 @@ impl Parser<'_> {
                 return FromSpec::Opaque(span);
             }
         };
-        FromSpec::Literal(Literal { span, value })
+        FromSpec::Literal(Literal { value })
     }
 }

@@ -26,7 +26,7 @@ pub fn wires(library: &mut Library, descriptors: &[PathBuf], members: &[Member])
         // A process that calls its own service starts another instance, which is an open partner to this one.
         let serves = |it: &&Binding| it.address == call.address && it.endpoint.member != call.endpoint.member;
         let provider = provided.iter().find(serves).map(|it| it.endpoint.clone());
-        Wire { span: call.span, caller: call.endpoint, provider }
+        Wire { caller: call.endpoint, provider }
     };
     called.into_iter().map(wire).collect()
 }

@@ -12,7 +12,6 @@ pub use load::{load, recognises};
 
 use super::syntax::Process;
 use super::wsdl::Definitions;
-use crate::source::Span;
 
 #[derive(Clone, Debug, Default)]
 pub struct Project {
@@ -35,7 +34,6 @@ pub struct Member {
 /// Where a deployment descriptor sends the invokes on one partner link.
 #[derive(Clone, Debug)]
 pub struct Wire {
-    pub span: Span,
     pub caller: Endpoint,
     /// Nothing if no member provides the service: the partner is open, even if a member has its port type.
     pub provider: Option<Endpoint>,

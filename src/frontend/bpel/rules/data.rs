@@ -118,7 +118,7 @@ impl<'a> Checker<'a, '_> {
                         .help("write it as `$variable.part/path`");
                 }
             }
-            ToSpec::Opaque(_) => {}
+            ToSpec::Opaque => {}
         }
         Shape::Unknown
     }

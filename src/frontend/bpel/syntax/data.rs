@@ -106,7 +106,7 @@ pub enum ToSpec {
     PartnerLink(Name),
     Expression(Expression),
     /// Opaque, empty, or given by an extension: nothing that the process can name.
-    Opaque(Span),
+    Opaque,
 }
 
 /// A variable, or something inside it.
@@ -120,7 +120,6 @@ pub struct Selection {
 
 #[derive(Clone, Debug)]
 pub struct Literal {
-    pub span: Span,
     pub value: LiteralValue,
 }
 

@@ -147,7 +147,7 @@ impl Builder<'_, '_> {
                 );
                 None
             }
-            ToSpec::Opaque(_) => None,
+            ToSpec::Opaque => None,
         }
     }
 
