@@ -1,7 +1,7 @@
 //! Decision trees that grow while a search runs, and take the place of interpreted code.
 //!
-//! The first time that a state leaves a tree, the code is traced, and what it tested becomes a new branch. A test is
-//! one comparison of a masked word, and an effect is one addition for each word that it changes.
+//! The first time that a state leaves a tree, the code is traced, and what it tested becomes a new branch. A test checks
+//! the ranges of cells in one word all at once, and an effect is one addition for each word that it changes.
 
 use itertools::Itertools;
 
@@ -26,6 +26,8 @@ struct Test {
     mask: u64,
     low: u64,
     span: u64,
+    /// The bit above each cell, where a subtraction that fails in that cell borrows.
+    borrows: u64,
     word: u32,
     /// If it fails, and if it passes.
     next: [u32; 2],
@@ -60,15 +62,20 @@ pub struct Code<'a> {
 impl Test {
     #[inline(always)]
     fn passes(&self, state: &[u64]) -> bool {
-        (state[self.word as usize] & self.mask).wrapping_sub(self.low) <= self.span
+        // A cell below its range wraps round to a value above its span, so one subtraction finds both kinds of miss.
+        let offsets = (state[self.word as usize] & self.mask).wrapping_sub(self.low);
+        let (slack, top_borrows) = self.span.overflowing_sub(offsets);
+        ((slack ^ self.span ^ offsets) & self.borrows | u64::from(top_borrows)) == 0
     }
 
-    /// Several cells of one word with one value each, or one cell with a range.
+    /// The cells are in one word.
     fn of(meaning: &[(usize, Range)], fields: &[Field]) -> Self {
-        let mut test = Self { mask: 0, low: 0, span: 0, word: 0, next: [UNTRACED; 2] };
+        let mut test = Self { mask: 0, low: 0, span: 0, borrows: 0, word: 0, next: [UNTRACED; 2] };
         for &(cell, range) in meaning {
             let Field { word, shift, mask, low } = fields[cell];
-            (test.word, test.span) = (word, ((range.high - range.low) as u64) << shift);
+            test.word = word;
+            test.span |= ((range.high - range.low) as u64) << shift;
+            test.borrows |= (mask + 1) << shift;
             test.mask |= mask << shift;
             test.low |= ((range.low - low) as u64) << shift;
         }
@@ -142,7 +149,9 @@ impl Shortcuts {
 /// Code without branches has few paths, so fewer tests matter more than a tree that learns from each.
 fn merged(tests: Vec<(usize, Range)>, fields: &[Field]) -> Vec<Vec<(usize, Range)>> {
     let narrowest = tests.into_iter().rev().unique_by(|test| test.0).sorted_by_key(|test| test.0);
-    let (exact, ranges): (Vec<_>, Vec<_>) = narrowest.partition(|test| test.1.as_constant().is_some());
-    let by_word = exact.chunk_by(|left, right| fields[left.0].word == fields[right.0].word).map(<[_]>::to_vec);
-    by_word.chain(ranges.into_iter().map(|test| vec![test])).collect()
+    narrowest
+        .collect_vec()
+        .chunk_by(|left, right| fields[left.0].word == fields[right.0].word)
+        .map(<[_]>::to_vec)
+        .collect()
 }

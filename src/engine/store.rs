@@ -12,8 +12,18 @@ pub struct Store {
     states: Vec<u64>,
     /// Open addressing. An entry is the high half of a hash, whose first bits also choose the slot, and a state's
     /// number plus one.
-    table: Vec<u64>,
+    table: Table,
 }
+
+/// Slots that start at a cache line.
+#[derive(Default)]
+struct Table {
+    memory: Vec<u64>,
+    slots: std::ops::Range<usize>,
+}
+
+/// The slots in a cache line. A search starts at the first of them, and so mostly ends in the same line.
+const LINE: usize = 8;
 
 const TAG: u64 = 0xffff_ffff_0000_0000;
 /// In place of a number: a thread has claimed the slot, and is still writing the state.
@@ -35,15 +45,15 @@ fn hash(state: &[u64]) -> u64 {
 
 #[inline]
 fn home(hash: u64, slots: usize) -> usize {
-    (((hash >> 32) * slots as u64) >> 32) as usize
+    (((hash >> 32) * slots as u64) >> 32) as usize & !(LINE - 1)
 }
 
 #[inline]
-fn prefetch(_word: &AtomicU64) {
+fn prefetch(_word: *const AtomicU64) {
     // SAFETY: a prefetch reads nothing that the program can see, and SSE is part of x86-64.
     #[cfg(target_arch = "x86_64")]
     unsafe {
-        std::arch::x86_64::_mm_prefetch(_word.as_ptr().cast(), std::arch::x86_64::_MM_HINT_T0)
+        std::arch::x86_64::_mm_prefetch(_word.cast(), std::arch::x86_64::_MM_HINT_T0)
     };
 }
 
@@ -72,9 +82,9 @@ fn as_atomic(words: &mut [u64]) -> &[AtomicU64] {
 impl Store {
     /// `states` are distinct, `words` words each.
     pub fn new(words: usize, states: Vec<u64>) -> Self {
-        let mut store = Self { words, len: states.len() / words, states, table: Vec::new() };
+        let mut store = Self { words, len: states.len() / words, states, table: Table::default() };
         let entries = store.states.chunks_exact(words).zip(1..).map(|(state, number)| hash(state) & TAG | number);
-        store.table = table_of(entries, Self::slots_for(store.len));
+        store.table = Table::of(entries, Self::slots_for(store.len));
         store
     }
 
@@ -92,7 +102,7 @@ impl Store {
     }
 
     pub fn bytes(&self) -> usize {
-        8 * (self.states.len() + self.table.len())
+        8 * (self.states.len() + self.table.slots.len())
     }
 
     /// Makes room for more states, unless that takes more than `allowed` bytes at its peak.
@@ -100,12 +110,12 @@ impl Store {
     pub fn grow(&mut self, more: usize, allowed: usize) -> bool {
         let wanted = self.len + more;
         let words = self.states.len().max((wanted + wanted / 8).max(256) * self.words);
-        let slots = Some(Self::slots_for(wanted)).filter(|&slots| slots > self.table.len());
-        if 8 * (words + self.table.len() + slots.unwrap_or(0)) > allowed {
+        let slots = Some(Self::slots_for(wanted)).filter(|&slots| slots > self.table.slots.len());
+        if 8 * (words + self.table.slots.len() + slots.unwrap_or(0)) > allowed {
             return false;
         }
         if let Some(slots) = slots {
-            self.table = table_of(self.table.iter().copied().filter(|&entry| entry != 0), slots);
+            self.table = Table::of(self.table.memory.iter().copied().filter(|&entry| entry != 0), slots);
         }
         self.states.reserve(words - self.states.len());
         prefer_huge_pages(&self.states);
@@ -114,13 +124,13 @@ impl Store {
     }
 
     pub fn share<T>(&mut self, work: impl FnOnce(&Shared) -> T) -> T {
-        let (room, words) = ((self.states.len() / self.words).min(self.table.len() * 2 / 3), self.words);
+        let (room, words) = ((self.states.len() / self.words).min(self.table.slots.len() * 2 / 3), self.words);
         let (len, promised) = (AtomicUsize::new(self.len), AtomicUsize::new(self.len));
         let shared = Shared {
             words,
             room,
             states: as_atomic(&mut self.states),
-            table: as_atomic(&mut self.table),
+            table: as_atomic(&mut self.table.memory[self.table.slots.clone()]),
             counts: Counts { len, promised },
         };
         let result = work(&shared);
@@ -129,17 +139,21 @@ impl Store {
     }
 }
 
-fn table_of(entries: impl Iterator<Item = u64>, slots: usize) -> Vec<u64> {
-    let mut table = vec![0; slots];
-    prefer_huge_pages(&table);
-    for entry in entries {
-        let mut slot = home(entry, slots);
-        while table[slot] != 0 {
-            slot = (slot + 1) & (slots - 1);
+impl Table {
+    fn of(entries: impl Iterator<Item = u64>, slots: usize) -> Self {
+        let mut memory = vec![0; slots + LINE];
+        prefer_huge_pages(&memory);
+        let start = memory.as_ptr().align_offset(8 * LINE).min(LINE);
+        let table = &mut memory[start..][..slots];
+        for entry in entries {
+            let mut slot = home(entry, slots);
+            while table[slot] != 0 {
+                slot = (slot + 1) & (slots - 1);
+            }
+            table[slot] = entry;
         }
-        table[slot] = entry;
+        Self { memory, slots: start..start + slots }
     }
-    table
 }
 
 pub struct Shared<'a> {
@@ -190,20 +204,21 @@ impl Shared<'_> {
             return false;
         }
         // The cache misses of a whole batch overlap: first those in the table, then those among the states.
-        batch.hashes.clear();
-        batch.hashes.extend(
-            batch
-                .words
-                .chunks_exact(words)
-                .map(hash)
-                .inspect(|&hash| prefetch(&self.table[home(hash, self.table.len())])),
-        );
-        for &hash in &batch.hashes {
-            let number = self.table[home(hash, self.table.len())].load(Relaxed) as u32;
-            self.states.get(number.wrapping_sub(1) as usize * words).into_iter().for_each(prefetch);
-        }
+        batch.hashes.resize(count, 0);
         batch.numbers.resize(count, 0);
-        (0..count).for_each(|at| self.find_or_claim::<W>(batch, at));
+        for (at, slot) in batch.hashes.iter_mut().enumerate() {
+            *slot = hash(&batch.words[at * words..][..words]);
+            prefetch(&self.table[home(*slot, self.table.len())]);
+        }
+        for (&hash, number) in batch.hashes.iter().zip(&mut batch.numbers) {
+            *number = self.likely_number(hash);
+            prefetch(self.states.as_ptr().wrapping_add(*number as usize * words));
+        }
+        for at in 0..count {
+            if !self.is_at(batch.numbers[at], &batch.words[at * words..][..words]) {
+                self.find_or_claim::<W>(batch, at);
+            }
+        }
         let mut added = self.publish::<W>(batch);
         // A thread waits for another only while it holds no claim itself.
         while !batch.open.is_empty() {
@@ -219,6 +234,20 @@ impl Shared<'_> {
         true
     }
 
+    /// Looks at one line, without a branch. If no tag there fits, the number is past all states.
+    #[inline(always)]
+    fn likely_number(&self, hash: u64) -> u32 {
+        let line = self.table[home(hash, self.table.len())..][..LINE].iter();
+        let nearest = line.fold(1 << 32, |nearest, entry| (entry.load(Acquire) ^ hash & TAG).min(nearest));
+        (nearest as u32).wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    fn is_at(&self, number: u32, state: &[u64]) -> bool {
+        let known = self.states.get(number as usize * state.len()..(number as usize + 1) * state.len());
+        known.is_some_and(|known| known.iter().zip(state).all(|(known, &word)| known.load(Relaxed) == word))
+    }
+
     #[inline(always)]
     fn find_or_claim<const W: usize>(&self, batch: &mut Batch, at: usize) {
         let (words, tag) = (width::<W>(self.words), batch.hashes[at] & TAG);
@@ -230,11 +259,7 @@ impl Shared<'_> {
                     return batch.open.push(at);
                 }
                 let number = entry as u32 - 1;
-                if self.states[number as usize * words..][..words]
-                    .iter()
-                    .zip(state)
-                    .all(|(known, &word)| known.load(Relaxed) == word)
-                {
+                if self.is_at(number, state) {
                     return batch.numbers[at] = number;
                 }
             } else if entry == 0 {

@@ -13,7 +13,7 @@ use super::store::{Batch, Shared};
 use super::stubborn::Scratch;
 
 /// Steps whose targets a thread stores at a time.
-const BATCH_STEPS: usize = 192;
+const BATCH_STEPS: usize = 128;
 
 /// Why a thread stopped before the wave was over.
 pub enum Obstacle {

@@ -69,6 +69,11 @@ impl Multiset {
         Stmt::add(origin, self.counts, [self.slot(key)], copies)
     }
 
+    pub fn is_empty(&self, system: &mut System) -> Expr {
+        let slot = system.add_local("slot", self.slots);
+        Expr::quantified(Quantifier::Forall, slot, Expr::read(self.counts, [Expr::Local(slot)]).with(Op::Eq, 0))
+    }
+
     /// How many elements match; `None` matches any value of its field.
     pub fn total(&self, system: &mut System, pattern: &[Option<Expr>]) -> Expr {
         let slot = system.add_local("slot", self.slots);

@@ -9,9 +9,6 @@ mod syntax;
 mod temporal;
 mod value;
 
-#[cfg(test)]
-mod tests;
-
 pub use parse::{parse_declaration, parse_file, parse_formula, parse_formula_in};
 pub use syntax::*;
 pub use temporal::{declare, formula};

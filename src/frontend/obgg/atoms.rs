@@ -87,7 +87,7 @@ impl Names<'_> {
             }
         }
         let (entity, object) = self.object(what, bound)?;
-        Ok(Value::integer(Expr::read(storage.entities[entity].inbox, [object])))
+        Ok(Value::integer(storage.entities[entity].waiting(object, self.system)))
     }
 
     /// The objects of an entity, or the values of an enumeration.

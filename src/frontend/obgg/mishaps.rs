@@ -41,10 +41,10 @@ pub fn add(schema: &Schema, storage: &Storage, system: &mut System) -> Vec<(Acti
             added.push((system.add_action(crash), Mishap::Crash(index)));
         }
     }
-    if let Some(origin) = storage.overflows_at_start {
+    if let Some((origin, buffer)) = storage.overflows_at_start {
         // The bound is reached before any rule applies, so that is the only step.
         system.actions.iter_mut().for_each(|action| action.guard = action.guard.clone().and(Expr::FALSE));
-        let effect = vec![Stmt::check(origin, Expr::FALSE, Failure::Bound(storage.buffer))];
+        let effect = vec![Stmt::check(origin, Expr::FALSE, Failure::Bound(buffer))];
         added.push((system.add_action(Action::new("init", origin, Vec::new(), Expr::TRUE, effect)), Mishap::Overflow));
     }
     added
@@ -53,10 +53,8 @@ pub fn add(schema: &Schema, storage: &Storage, system: &mut System) -> Vec<(Acti
 fn crash(entity: &str, objects: &Objects, crashed: VarId, origin: Span, system: &mut System) -> Action {
     let param = system.add_local("self", objects.slots);
     let object = Expr::Local(param);
-    let mut effect = vec![
-        Stmt::assign(origin, crashed, [object.clone()], Expr::TRUE),
-        Stmt::assign(origin, objects.inbox, [object.clone()], Expr::Int(0)),
-    ];
+    let mut effect = vec![Stmt::assign(origin, crashed, [object.clone()], Expr::TRUE)];
+    effect.extend(objects.inbox.map(|inbox| Stmt::assign(origin, inbox, [object.clone()], Expr::Int(0))));
     for set in objects.mailboxes.iter().flat_map(|mailbox| [&mailbox.pending].into_iter().chain(&mailbox.copies)) {
         effect.push(set.clear(system, origin, &[Some(object.clone())]));
     }

@@ -85,7 +85,7 @@ fn build(grammar: &Grammar, system: &mut System, reader: &mut Reader) -> Option<
     let mut schema = Schema::declare(grammar, system, reader);
     let buffer_size = buffer_size(grammar, &mut schema, reader);
     let graph = Graph::build(init_block(grammar, system.origin, reader), &schema, system, &mut reader.diagnostics);
-    let storage = reader.or_report(Storage::allocate(&schema, &graph, buffer_size, system))?;
+    let storage = reader.or_report(Storage::allocate(grammar, &schema, &graph, buffer_size, system))?;
     let rules = rules::lower(grammar, &schema, &storage, system, reader);
     let mishaps = mishaps::add(&schema, &storage, system);
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::initial::Graph;
 use super::schema::{Entity, Schema};
+use super::syntax::Grammar;
 use crate::ir::{
     BOOL, Bound, BoundId, Expr, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System, TypeId, VarId, Variable,
 };
@@ -12,9 +13,8 @@ use crate::source::{Diagnostic, Fallible, Span};
 
 pub struct Storage {
     pub entities: Vec<Objects>,
-    pub buffer: BoundId,
     /// The send at which `init` itself has passed the buffer's size.
-    pub overflows_at_start: Option<Span>,
+    pub overflows_at_start: Option<(Span, BoundId)>,
 }
 
 /// The objects of one entity.
@@ -27,7 +27,8 @@ pub struct Objects {
     pub attributes: Vec<VarId>,
     pub mailboxes: Vec<Mailbox>,
     /// How many messages wait at each object. It follows from the mailboxes, and spares each send a long sum.
-    pub inbox: VarId,
+    /// There is none if no buffer can fill.
+    pub inbox: Option<VarId>,
     pub pool: Option<Pool>,
     pub crashed: Option<VarId>,
 }
@@ -41,13 +42,22 @@ pub struct Mailbox {
 }
 
 impl Storage {
-    pub fn allocate(schema: &Schema, graph: &Graph, buffer_size: i64, system: &mut System) -> Fallible<Self> {
-        let buffer = system.add_bound(Bound {
-            assumption: format!("at most {buffer_size} messages wait at one object (BUFFER)"),
-            reached: format!("more than {buffer_size} messages wait at one object"),
-            remedy: format!("if that is as designed, allow more with `--set BUFFER={}`", 2 * buffer_size),
+    pub fn allocate(
+        grammar: &Grammar,
+        schema: &Schema,
+        graph: &Graph,
+        buffer_size: i64,
+        system: &mut System,
+    ) -> Fallible<Self> {
+        let can_fill = grammar.multiplies_messages() || graph.messages.len() as i64 > buffer_size;
+        let buffer = can_fill.then(|| {
+            system.add_bound(Bound {
+                assumption: format!("at most {buffer_size} messages wait at one object (BUFFER)"),
+                reached: format!("more than {buffer_size} messages wait at one object"),
+                remedy: format!("if that is as designed, allow more with `--set BUFFER={}`", 2 * buffer_size),
+            })
         });
-        let mut storage = Self { entities: Vec::new(), buffer, overflows_at_start: None };
+        let mut storage = Self { entities: Vec::new(), overflows_at_start: None };
         let mut cells = 0usize;
         for (index, entity) in schema.entities.iter().enumerate() {
             let initial = graph.objects[index].len() as i64;
@@ -63,7 +73,7 @@ impl Storage {
             for pending in graph.messages.iter().filter(|pending| pending.entity == index) {
                 waiting[pending.key[0] as usize - 1] += 1;
                 if waiting[pending.key[0] as usize - 1] > buffer_size {
-                    storage.overflows_at_start.get_or_insert(pending.origin);
+                    storage.overflows_at_start = storage.overflows_at_start.or(Some(pending.origin).zip(buffer));
                 }
             }
             let room = waiting.iter().copied().fold(buffer_size, i64::max);
@@ -76,8 +86,14 @@ impl Storage {
     pub fn nothing_pending(&self, system: &mut System) -> Expr {
         Expr::all(self.entities.iter().map(|objects| {
             let object = system.add_local("object", objects.slots);
-            let is_empty = Expr::read(objects.inbox, [Expr::Local(object)]).with(Op::Eq, 0);
-            Expr::quantified(Quantifier::Forall, object, is_empty)
+            match objects.inbox {
+                Some(inbox) => Expr::quantified(
+                    Quantifier::Forall,
+                    object,
+                    Expr::read(inbox, [Expr::Local(object)]).with(Op::Eq, 0),
+                ),
+                None => Expr::all(objects.mailboxes.iter().map(|mailbox| mailbox.pending.is_empty(system))),
+            }
         }))
     }
 }
@@ -113,19 +129,19 @@ impl Builder<'_> {
             .in_group(&self.entity.name.text)
     }
 
-    fn objects(&self, most: i64, waiting: Vec<i64>, buffer: BoundId, system: &mut System) -> Objects {
+    fn objects(&self, most: i64, waiting: Vec<i64>, buffer: Option<BoundId>, system: &mut System) -> Objects {
         let (entity, initial) = (self.entity, self.graph.objects[self.index].len());
         let attributes = (0..entity.attributes.len()).map(|attribute| self.attribute(attribute, system)).collect();
         let pool = entity.is_created_by_rules.then(|| self.pool(most, initial, system));
         let crashed = entity.may_crash.map(|origin| system.add_variable(self.variable("crashed", &[], BOOL, origin)));
         let count = system.integers(0, self.room);
-        let inbox = self.variable("inbox", &[], count, entity.name.span).initially(waiting).counting(Some(buffer));
+        let inbox = self.variable("inbox", &[], count, entity.name.span).initially(waiting).counting(buffer);
         Objects {
             slots: self.slots,
             initial: initial as i64,
             most,
             attributes,
-            inbox: system.add_variable(inbox),
+            inbox: buffer.map(|_| system.add_variable(inbox)),
             mailboxes: (0..entity.messages.len()).map(|message| self.mailbox(message, system)).collect(),
             pool,
             crashed,
@@ -194,13 +210,28 @@ impl Objects {
     }
 
     pub fn arrive(&self, message: usize, key: &[Expr], origin: Span) -> Vec<Stmt> {
-        vec![Stmt::add(origin, self.inbox, [key[0].clone()], 1), self.mailboxes[message].pending.add(origin, key, 1)]
+        self.count(key, 1, origin).into_iter().chain([self.mailboxes[message].pending.add(origin, key, 1)]).collect()
+    }
+
+    fn count(&self, key: &[Expr], change: i64, origin: Span) -> Option<Stmt> {
+        self.inbox.map(|inbox| Stmt::add(origin, inbox, [key[0].clone()], change))
+    }
+
+    /// How many messages wait at an object.
+    pub fn waiting(&self, object: Expr, system: &mut System) -> Expr {
+        match self.inbox {
+            Some(inbox) => Expr::read(inbox, [object]),
+            None => self.mailboxes.iter().fold(Expr::Int(0), |sum, mailbox| {
+                Expr::binary(Op::Add, sum, mailbox.pending.total(system, &[Some(object.clone())]))
+            }),
+        }
     }
 
     /// A copy goes first. The original that stays can do all that the copy could, so no run is missed.
     pub fn take(&self, message: usize, key: &[Expr], origin: Span) -> Vec<Stmt> {
         let Mailbox { pending, copies, .. } = &self.mailboxes[message];
-        let mut block = vec![pending.add(origin, key, -1), Stmt::add(origin, self.inbox, [key[0].clone()], -1)];
+        let mut block = vec![pending.add(origin, key, -1)];
+        block.extend(self.count(key, -1, origin));
         block.extend(
             copies.iter().map(|copies| Stmt::when(origin, copies.holds(key), vec![copies.add(origin, key, -1)])),
         );

@@ -80,7 +80,30 @@ impl<'a> Creation<'a> {
     }
 }
 
+impl Grammar {
+    /// Whether some step might leave more messages than it takes.
+    pub fn multiplies_messages(&self) -> bool {
+        self.entities.iter().any(|entity| {
+            entity.messages.iter().any(|message| message.duplicating)
+                || entity.rules.iter().any(|rule| Statement::sends(&rule.body) > 1)
+        })
+    }
+}
+
 impl Statement {
+    /// The most sends in one run of a block. A loop counts as two rounds.
+    fn sends(block: &[Self]) -> u8 {
+        let sends = |statement: &Self| match &statement.kind {
+            StatementKind::Send { .. } => 1,
+            StatementKind::If { branches, otherwise } => {
+                branches.iter().map(|(_, body)| Self::sends(body)).fold(Self::sends(otherwise), u8::max)
+            }
+            StatementKind::For { body, .. } => Self::sends(body).saturating_mul(2),
+            StatementKind::Assign { .. } | StatementKind::Let { .. } | StatementKind::Assert(_) => 0,
+        };
+        block.iter().map(sends).fold(0, u8::saturating_add)
+    }
+
     /// Visits every value that a block computes, with all the terms inside it.
     pub fn visit_values<'a>(block: &'a [Self], visitor: &mut impl FnMut(&'a Term)) {
         for statement in block {

@@ -194,7 +194,6 @@ impl Parser<'_> {
     }
 
     fn target_spec(&mut self, node: Node) -> ToSpec {
-        let span = self.xml.span(node);
         if !self.check_form(node) {
             return ToSpec::Opaque;
         }

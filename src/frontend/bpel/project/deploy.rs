@@ -8,11 +8,10 @@ use super::library::Library;
 use super::{Endpoint, Member, Wire};
 use crate::frontend::bpel::markup::{Markup, elements, tag, text, value};
 use crate::frontend::bpel::names::QName;
-use crate::source::{Span, xml};
+use crate::source::xml;
 
 /// A `provide` or an `invoke`.
 struct Binding {
-    span: Span,
     provides: bool,
     endpoint: Endpoint,
     /// The service and its port.
@@ -63,7 +62,6 @@ fn binding(markup: &mut Markup, node: Node, index: usize, member: &Member) -> Op
         return None;
     }
     Some(Binding {
-        span: markup.span(node),
         provides: tag(node) == "provide",
         endpoint: Endpoint { member: index, partner_link: link.value },
         address: (markup.reference(service, "name")?.value, value(service, "port").unwrap_or("").to_owned()),

@@ -1,9 +1,8 @@
 //! Runs the built command as a user would.
 
-#![allow(dead_code, reason = "each test crate uses its own part of this module")]
-
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
@@ -70,6 +69,27 @@ impl Answer {
         results.map(|result| (result["name"].as_str().unwrap(), result["verdict"].as_str().unwrap())).collect()
     }
 
+    /// The properties that are violated; none is unknown.
+    #[track_caller]
+    pub fn violated(&self) -> Vec<&str> {
+        let all = self.verdicts();
+        assert!(!all.is_empty() && all.iter().all(|it| it.1 != "unknown"), "{:#}", self.json);
+        all.into_iter().filter(|it| it.1 == "violated").map(|it| it.0).collect()
+    }
+
+    #[track_caller]
+    pub fn assert_holds(&self) {
+        assert_eq!((self.violated(), self.code), (vec![], 0));
+    }
+
+    /// The input was refused with an error at this line.
+    #[track_caller]
+    pub fn assert_refused(&self, line: usize, part: &str) {
+        let errors = self.diagnostics("error");
+        let found = errors.iter().any(|it| it.contains(&format!(":{line}: ")) && it.contains(part));
+        assert!(found && self.code == 2, "exit {}, and no `{part}` at line {line}: {errors:#?}", self.code);
+    }
+
     /// The events of a property's trace.
     pub fn events(&self, name: &str) -> Vec<&str> {
         let steps = self.result(name)["trace"]["steps"].as_array();
@@ -129,15 +149,92 @@ impl Folder {
         self.0.path()
     }
 
+    pub fn file(&self, name: &str) -> String {
+        self.path().join(name).into_os_string().into_string().unwrap()
+    }
+
     /// Gives the file's path.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> String {
-        let path = self.path().join(name);
-        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let path = self.file(name);
+        std::fs::create_dir_all(Path::new(&path).parent().unwrap()).unwrap();
         std::fs::write(&path, content).unwrap();
-        path.into_os_string().into_string().unwrap()
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.file(name)).unwrap()
+    }
+
+    /// A shell script that stands in for a program.
+    pub fn program(&self, name: &str, script: &str) {
+        let path = self.write(name, format!("#!/bin/sh\n{script}\n"));
+        std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// `PATH` with this folder first.
+    pub fn first_on_path(&self) -> String {
+        format!("{}:{}", self.path().display(), std::env::var("PATH").unwrap())
+    }
+
+    pub fn shell(&self, script: &str) -> Output {
+        finish(Command::new("sh").args(["-c", script]).current_dir(self.path()))
+    }
+
+    /// With a copy of a fixture's content.
+    pub fn copy_of(fixture: &str) -> Self {
+        let folder = Self::new();
+        assert_eq!(folder.shell(&format!("cp -R '{ROOT}/fixtures/{fixture}/.' .")).code, 0);
+        folder
+    }
+
+    pub fn edit(&self, name: &str, old: &str, new: &str) -> String {
+        self.write(name, replaced(&self.read(name), old, new))
     }
 }
 
-pub fn fixture(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(path)
+pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
+
+pub fn fixture(path: &str) -> String {
+    std::fs::read_to_string(format!("{ROOT}/fixtures/{path}")).unwrap()
+}
+
+pub fn replaced(text: &str, old: &str, new: &str) -> String {
+    assert!(text.contains(old), "no `{old}` to replace");
+    text.replace(old, new)
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "no `{part}` in:\n{text}");
+}
+
+/// Runs a subcommand on a model that is given as text.
+pub fn on_text(task: &str, name: &str, model: &str, more: &[&str]) -> Answer {
+    let folder = Folder::new();
+    Answer::of(command().args([task, &folder.write(name, model)]).args(more))
+}
+
+/// The model has a counter-example with each formalism's own picture.
+pub const ONE_OF_EACH: [&str; 7] = [
+    "fixtures/obgg/readers_writers.obgg",
+    "fixtures/bpel/loan/loan.bpel",
+    "fixtures/web/site_leaky.wag",
+    "fixtures/polis/client_server.polis",
+    "fixtures/enterprise/lending",
+    "fixtures/pnml/tools.pnml",
+    "fixtures/bpmn/claim.bpmn",
+];
+
+/// Each engine gives the built-in engine's verdicts, where it can express the property.
+#[track_caller]
+pub fn assert_engines_agree(args: &[&str]) {
+    let with = |engine| Answer::of(command().arg("check").args(args).args(["--engine", engine]));
+    let ours = with("builtin");
+    for engine in &engines()[1..] {
+        let theirs = with(engine);
+        for (name, verdict) in ours.verdicts() {
+            let is_ctl = theirs.result(name)["reason"].as_str().is_some_and(|reason| reason.contains("CTL"));
+            assert!(theirs.verdict(name) == verdict || is_ctl, "{engine} on {args:?}: {:#}", theirs.result(name));
+        }
+    }
 }

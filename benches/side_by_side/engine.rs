@@ -1,0 +1,63 @@
+//! The built-in engine against SPIN's verifier, whose compilation is not counted unless a row says so.
+
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use crate::measure::{ROOT, measure, median, ours, prepare, shell, tracelift};
+use crate::models;
+
+const READERS_WRITERS: &str = "fixtures/obgg/readers_writers.obgg";
+const COMPILE: &str = "gcc -w -O2 -DSAFETY -DNOREDUCE -o pan pan.c";
+
+fn on_threads(case: &str, settings: &str, model: &str, threads: &[u8]) {
+    for threads in threads {
+        let words = format!("explore --engine builtin --threads {threads} {settings}");
+        ours(3, &words, model).row(case, &format!("tracelift, {threads} thread(s)"));
+    }
+}
+
+pub fn readers_and_writers(_: &[String]) {
+    let folder = TempDir::new().expect("a folder");
+    let (at, baseline) = (folder.path(), format!("'{ROOT}/benches/baselines/readers_writers'"));
+    ours(9, "check --engine builtin", READERS_WRITERS).row("2+2", "tracelift check, six properties");
+    let whole = format!("spin -o2 -DR=2 -DW=2 -a {baseline}.pml; gcc -w -O0 -DSAFETY -o pan pan.c; ./pan");
+    median(3, &mut shell(at, &whole)).row("2+2", "spin + gcc -O0 + pan");
+
+    on_threads("6+6", "--set READERS=6 --set WRITERS=6", READERS_WRITERS, &[1, 2]);
+    prepare(at, &format!("spin -o2 -DR=6 -DW=6 -a {baseline}.pml; {COMPILE}; gcc -O3 -march=native -o c {baseline}.c"));
+    median(3, &mut shell(at, "./pan -n -m5000000 -w24")).row("6+6", "pan");
+    median(3, &mut shell(at, "./c")).row("6+6", "C for this one model");
+    ours(3, "explore --engine builtin --reduce partial-order --set READERS=6 --set WRITERS=6", READERS_WRITERS)
+        .row("6+6", "tracelift, partial-order reduction");
+}
+
+pub fn growth(_: &[String]) {
+    on_threads("7+7", "--set READERS=7 --set WRITERS=7", READERS_WRITERS, &[1]);
+}
+
+/// SPIN gets the PROMELA that `explore --engine spin` writes.
+fn against_pan(case: &str, settings: &str, model: &str) {
+    let folder = TempDir::new().expect("a folder");
+    measure(tracelift(&format!("explore --engine spin {settings}"), model).arg("--keep").arg(folder.path()));
+    let at = folder.path().join("spin");
+    prepare(&at, &format!("spin -o2 -a model.pml; {COMPILE} -DVECTORSZ=4096"));
+    on_threads(case, settings, model, &[1]);
+    median(3, &mut shell(&at, "./pan -n -E -m1000000 -w22")).row(case, "pan");
+}
+
+pub fn formalisms(_: &[String]) {
+    let folder = models::Folder::new();
+    against_pan("orders 3,2,2", models::LARGEST_ORDERS, "fixtures/orders");
+    against_pan("BPEL flow of 16", "", &folder.write("flow.bpel", &models::process("flow", 16)));
+    against_pan("PoliS client and server", models::LARGE_POLIS, "fixtures/polis/client_server.polis");
+    against_pan("BPMN, 17 branches", "", &folder.write("17.bpmn", &models::branches(17)));
+    ours(3, "explore --engine builtin --reduce partial-order", &folder.write("50.bpmn", &models::branches(50)))
+        .row("BPMN, 50 branches", "tracelift, partial-order reduction");
+}
+
+pub fn nets(files: &[String]) {
+    for net in files.iter().filter(|file| file.ends_with(".pnml")) {
+        against_pan(&Path::new(net).parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy(), "", net);
+    }
+}

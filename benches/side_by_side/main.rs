@@ -1,0 +1,31 @@
+//! Times tracelift beside its peers, and prints Markdown tables. `docs/benchmarks.md` gives the method.
+//!
+//! An argument names a group or gives a file: a `.pnml` net for `nets`, a `.bpel` process for `processes`.
+
+mod engine;
+mod front_ends;
+mod measure;
+mod models;
+
+type Group = (&'static str, fn(&[String]));
+
+const GROUPS: [Group; 9] = [
+    ("engine", engine::readers_and_writers),
+    ("growth", engine::growth),
+    ("formalisms", engine::formalisms),
+    ("nets", engine::nets),
+    ("orders", front_ends::orders),
+    ("bpel", front_ends::bpel),
+    ("processes", front_ends::processes),
+    ("web", front_ends::web),
+    ("translation", front_ends::translation),
+];
+
+fn main() {
+    let arguments = std::env::args().skip(1).filter(|argument| argument != "--bench");
+    let (chosen, files): (Vec<_>, Vec<_>) = arguments.partition(|word| GROUPS.iter().any(|group| group.0 == word));
+    for (name, run) in GROUPS.iter().filter(|group| chosen.is_empty() || chosen.iter().any(|word| word == group.0)) {
+        println!("\n## {name}\n\n| case | program | time | peak memory | states |\n|---|---|--:|--:|--:|");
+        run(&files);
+    }
+}

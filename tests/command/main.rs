@@ -1,0 +1,23 @@
+//! Tests of the built command.
+
+mod adoption;
+mod bpel;
+mod bpmn;
+mod browser;
+mod by_hand;
+mod checker_failures;
+mod checker_traps;
+mod common;
+mod enterprise;
+mod exports;
+mod hostile_input;
+mod manual;
+mod obgg;
+mod pnml;
+mod polis;
+mod properties;
+mod reductions;
+mod saved_traces;
+mod sql;
+mod sweep;
+mod web;

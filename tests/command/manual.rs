@@ -1,0 +1,36 @@
+//! Runs every `tracelift` command in the `sh` blocks of the manual.
+
+use std::path::Path;
+
+use crate::common::*;
+
+#[test]
+fn the_commands_of_the_manual_work() {
+    let pages = walkdir::WalkDir::new(format!("{ROOT}/docs")).into_iter().map(|entry| entry.unwrap().into_path());
+    let mut count = 0;
+    for page in
+        pages.filter(|path| path.extension().is_some_and(|it| it == "md")).chain([Path::new(ROOT).join("README.md")])
+    {
+        let (folder, page_text) = (Folder::new(), std::fs::read_to_string(&page).unwrap());
+        std::os::unix::fs::symlink(format!("{ROOT}/fixtures"), folder.file("fixtures")).unwrap();
+        let blocks = page_text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+        for line in blocks.flat_map(str::lines) {
+            let Some(words) = line.strip_prefix("tracelift ").or(line.strip_prefix("cargo run --release -- ")) else {
+                continue;
+            };
+            let words = shlex::split(words).unwrap();
+            if words.windows(2).all(|pair| pair[0] != "--engine" || has_engine(&pair[1])) {
+                let output = finish(command().current_dir(folder.path()).args(words));
+                assert!(
+                    output.code <= 1 && output.code >= 0,
+                    "{}: {line}\n{}{}",
+                    page.display(),
+                    output.stdout,
+                    output.stderr
+                );
+                count += 1;
+            }
+        }
+    }
+    assert!(count > 20);
+}
