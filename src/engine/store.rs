@@ -89,7 +89,7 @@ impl Store {
     }
 
     fn slots_for(states: usize) -> usize {
-        (states * 3 / 2).next_power_of_two().max(1 << 8)
+        (states * 3).div_ceil(2).next_power_of_two().max(1 << 8)
     }
 
     pub fn len(&self) -> usize {
@@ -184,6 +184,13 @@ pub struct Batch {
     open: Vec<usize>,
 }
 
+impl Batch {
+    pub fn clear(&mut self) {
+        self.words.clear();
+        self.hashes.clear();
+    }
+}
+
 impl Shared<'_> {
     #[inline]
     pub fn read<const W: usize>(&self, number: usize, state: &mut [u64]) {
@@ -194,22 +201,27 @@ impl Shared<'_> {
             .for_each(|(to, from)| *to = from.load(Relaxed));
     }
 
-    /// Gives whether there was room. If not, nothing has changed.
+    /// Hashes what was added to the batch. Its slots are fetched while the next states are expanded.
+    #[inline(always)]
+    pub fn announce<const W: usize>(&self, batch: &mut Batch) {
+        let words = width::<W>(self.words);
+        for state in batch.words[batch.hashes.len() * words..].chunks_exact(words) {
+            let hash = hash(state);
+            prefetch(self.table.as_ptr().wrapping_add(home(hash, self.table.len())));
+            batch.hashes.push(hash);
+        }
+    }
+
+    /// The whole batch has been announced. Gives whether there was room. If not, nothing has changed.
     #[must_use]
     pub fn insert<const W: usize>(&self, batch: &mut Batch) -> bool {
-        let words = width::<W>(self.words);
-        let count = batch.words.len() / words;
+        let (words, count) = (width::<W>(self.words), batch.hashes.len());
         if self.counts.promised.fetch_add(count, Relaxed) + count > self.room {
             self.counts.promised.fetch_sub(count, Relaxed);
             return false;
         }
-        // The cache misses of a whole batch overlap: first those in the table, then those among the states.
-        batch.hashes.resize(count, 0);
+        // The cache misses among the states overlap too.
         batch.numbers.resize(count, 0);
-        for (at, slot) in batch.hashes.iter_mut().enumerate() {
-            *slot = hash(&batch.words[at * words..][..words]);
-            prefetch(&self.table[home(*slot, self.table.len())]);
-        }
         for (&hash, number) in batch.hashes.iter().zip(&mut batch.numbers) {
             *number = self.likely_number(hash);
             prefetch(self.states.as_ptr().wrapping_add(*number as usize * words));

@@ -119,7 +119,7 @@ impl Worker {
         let (program, overflow) = (wave.program, |Overflow(cell)| Obstacle::Overflow(cell));
         self.steps.clear();
         self.step_ends.clear();
-        self.batch.words.clear();
+        self.batch.clear();
         for number in self.block.clone() {
             let (first_step, first_word) = (self.steps.len(), self.batch.words.len());
             wave.store.read::<W>(number, state);
@@ -146,6 +146,7 @@ impl Worker {
                 let mut targets = self.batch.words[first_word..].chunks_exact_mut(state.len());
                 targets.try_for_each(|target| symmetry.canonicalise(&program.layout, target)).map_err(overflow)?;
             }
+            wave.store.announce::<W>(&mut self.batch);
             self.step_ends.push(self.steps.len());
             if self.steps.len() >= BATCH_STEPS {
                 break;

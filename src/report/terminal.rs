@@ -31,6 +31,21 @@ impl TraceKind {
 }
 
 impl Report {
+    /// Each note once, with the properties that it is about.
+    pub(super) fn grouped_notes(&self) -> Vec<String> {
+        let notes = self.results.iter().flat_map(|result| result.notes.iter().map(move |note| (note, &result.name)));
+        let mut by_note: IndexMap<&String, Vec<&String>> = IndexMap::new();
+        notes.for_each(|(note, name)| by_note.entry(note).or_default().push(name));
+        let note = |(note, names): (&String, Vec<&String>)| {
+            if names.len() == self.results.len() {
+                note.clone()
+            } else {
+                format!("{}: {note}", names.iter().join(", "))
+            }
+        };
+        by_note.into_iter().map(note).collect()
+    }
+
     /// A line for each property, what was assumed, and then each trace.
     pub fn to_text(&self, style: &TextStyle) -> String {
         let mut page = Page::new(style);
@@ -44,17 +59,7 @@ impl Report {
             page.hanging(&first, &[(PLAIN, &" ".repeat(12 + names + engines))], DIM, &abridged(&result.text));
             result.reason.iter().for_each(|reason| page.indented(12, PLAIN, reason));
         }
-        let notes = self.results.iter().flat_map(|result| result.notes.iter().map(move |note| (note, &result.name)));
-        let mut by_note: IndexMap<&String, Vec<&String>> = IndexMap::new();
-        notes.for_each(|(note, name)| by_note.entry(note).or_default().push(name));
-        let note = |(note, names): (&String, Vec<&String>)| {
-            if names.len() == self.results.len() {
-                note.clone()
-            } else {
-                format!("{}: {note}", names.iter().join(", "))
-            }
-        };
-        page.list("Notes", by_note.into_iter().map(note));
+        page.list("Notes", self.grouped_notes());
         let abstracted = match self.abstractions.len() {
             0 => None,
             1 => Some("1 abstraction, which `tracelift inspect` shows".to_owned()),

@@ -126,6 +126,14 @@ function stepper(run) {
   return (key) => key in moves && (show(moves[key]()), true);
 }
 
+// Messages quote a model's text in backticks.
+for (const holder of document.querySelectorAll("li, li b, li div, .why pre, .why b, summary, .verdicts p")) {
+  for (const node of [...holder.childNodes]) {
+    const parts = node.nodeType === Node.TEXT_NODE ? (node.textContent ?? "").split(/`([^`]+)`/) : [];
+    if (parts.length > 1) node.replaceWith(...parts.map((part, at) => (at % 2 ? element("code", part) : part)));
+  }
+}
+
 const runs = [...document.querySelectorAll("section")].map((run) => ({ run, press: stepper(run) }));
 
 // The keys go to the run that has the focus, or else to the first one in sight.

@@ -36,7 +36,13 @@ fn a_crash_silence_or_a_lone_positive_line_gives_no_verdict() {
 fn real_output_that_is_cut_short_gives_no_verdict() {
     for (engine, program) in [("nusmv", "NuSMV"), ("maria", "maria")].into_iter().filter(|it| has_engine(it.0)) {
         let programs = Folder::new();
-        programs.program(program, &format!("'{}' \"$@\" 2>&1 | head -n -2", which::which(program).unwrap().display()));
+        programs.program(
+            program,
+            &format!(
+                "'{}' \"$@\" 2>&1 | sed -E '/is true| states|property holds/Q'",
+                which::which(program).unwrap().display()
+            ),
+        );
         assert_no_verdict(&programs, engine);
     }
 }

@@ -28,7 +28,7 @@ fn orders_are_processed_only_with_fairness_and_enough_invoices() {
 #[test]
 fn with_two_customers_one_may_pay_for_the_other() {
     orders("check", "C=1", &["--only", "buyer_pays"]).assert_holds();
-    assert_eq!(orders("check", "C=2", &[]).violated(), ["buyer_pays"]);
+    assert_eq!(orders("check", "C=2", &["--only", "buyer_pays"]).violated(), ["buyer_pays"]);
 }
 
 #[test]

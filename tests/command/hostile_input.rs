@@ -7,7 +7,7 @@ use crate::common::*;
 /// A net with a dead end, whose names are meant to leave whatever they are written into.
 pub fn net_with_odd_names() -> String {
     let name =
-        "<name><text>\"'; */ &lt;/script&gt;&lt;img src=x&gt; {{ \\ ]]&gt; --&#10;@enduml&#10;名前 #1</text></name>";
+        "<name><text>名前\"'; */ &lt;/script&gt;&lt;img src=x&gt; {{ \\ ]]&gt; --&#10;@enduml&#10; #1</text></name>";
     let net = replaced(
         &fixture("pnml/tools.pnml"),
         r#"<place id="has_left"/>"#,

@@ -25,7 +25,7 @@ fn printed_jobs_run_anywhere_and_a_lost_one_is_shown_and_run_again() {
     let dir = folder.file("the results");
     let jobs = || finish(command().args(GRID).args(["--dir", &dir, "--print-jobs"])).stdout;
     assert_eq!(folder.shell(&jobs().lines().take(3).collect::<Vec<_>>().join("\n")).code, 0);
-    assert_eq!(folder.shell("rm the*/*1.json").code, 0);
+    assert_eq!(folder.shell("rm the*/at_O=1,C=2.json").code, 0);
     assert_eq!(statuses(&sweep(&["--dir", &dir, "--collect"])), ["done", "lost", "done", "pending"]);
     assert_eq!(jobs().lines().count(), 2);
     assert_eq!(sweep(&["--dir", &dir]).json, sweep(&[]).json);

@@ -353,11 +353,12 @@ impl Builder<'_> {
 
     /// A proposition sees a token only by filtering its place, so there is one filter for each place that it reads.
     fn proposition(&mut self, condition: &Expr, text: &str, propositions: &mut Vec<String>) -> String {
-        if let Expr::Bool(holds) = condition {
-            return if *holds { "alive" } else { "!alive" }.into();
-        }
         (self.printer.reads, self.printer.reads_halted) = Default::default();
         let test = self.printer.condition(condition, &Scope::default());
+        // MARIA would fold a constant into the formula, and decline what is left.
+        if let Ok(holds) = test.parse() {
+            return if holds { "alive" } else { "!alive" }.into();
+        }
         let places = self.printer.reads.iter().map(|id| self.printer.places[id.index()].as_str());
         let places = places.chain(self.printer.reads_halted.then_some("halted")).collect_vec();
         let filters =

@@ -218,7 +218,10 @@ impl<'a> Printer<'a> {
                 Term::loose(items.join(if matches!(expr, Expr::And(_)) { " && " } else { " || " }), Some(BOOL))
             }
             Expr::Binary(op, operands) if op.is_comparison() => self.comparison(*op, operands, scope),
-            Expr::Binary(op, operands) => self.arithmetic(*op, operands, scope),
+            Expr::Binary(op, operands) => match self.settled(expr) {
+                Some(value) => self.term(&Expr::Int(value), scope),
+                None => self.arithmetic(*op, operands, scope),
+            },
             Expr::Ite(parts) => {
                 let [test, then, otherwise] = parts.each_ref().map(|part| self.term(part, scope));
                 let ty = then.ty.filter(|_| then.ty == otherwise.ty);
@@ -234,6 +237,16 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// The one value that some arithmetic can have. MARIA would find it too, and refuse it where it does not fit.
+    fn settled(&self, expr: &Expr) -> Option<i64> {
+        let Expr::Binary(op, operands) = expr else { return expr.as_constant() };
+        match (op, operands.each_ref().map(|operand| self.settled(operand))) {
+            (Op::Sub, _) if operands[0] == operands[1] => Some(0),
+            (Op::Mul, [Some(0), _] | [_, Some(0)]) | (Op::Div | Op::Rem, [_, Some(0)]) => Some(0),
+            (_, [left, right]) => op.apply(left?, right?),
+        }
+    }
+
     fn comparison(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
         let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
         let fits = |value| left.ty.is_none_or(|ty| self.system[ty].range().contains(value));
@@ -243,9 +256,6 @@ impl<'a> Printer<'a> {
     }
 
     fn arithmetic(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
-        if matches!(op, Op::Div | Op::Rem) && operands[1].as_constant() == Some(0) {
-            return self.term(&Expr::Int(0), scope);
-        }
         let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
         let (left, right) = (
             if left.constant.is_some() { left.signed() } else { left.operand() },
@@ -259,9 +269,14 @@ impl<'a> Printer<'a> {
                 let size = operands[1].as_constant().map_or_else(computed, |divisor| divisor.abs().to_string());
                 format!("is int {left} < 0 ? is int 0 - (is int 0 - {left}) % {size} : is int {left} % {size}")
             }
-            // Its test for overflow divides by a factor, and crashes on zero.
-            Op::Mul if ranges.iter().any(|range| range.contains(0)) => {
-                format!("(is int {left} == 0 || is int {right} == 0) ? is int 0 : is int {left} * {right}")
+            // Its test for overflow divides the least integer by a factor, and crashes on 0 and -1.
+            Op::Mul => {
+                let sides = [(&left, &right, ranges[0]), (&right, &left, ranges[1])];
+                let special = |value| sides.iter().filter(move |side| side.2.contains(value));
+                let zero = special(0).map(|(factor, ..)| format!("is int {factor} == 0 ? is int 0"));
+                let negated =
+                    special(-1).map(|(factor, other, _)| format!("is int {factor} + 1 == 0 ? is int 0 - {other}"));
+                zero.chain(negated).rfold(format!("is int {left} * {right}"), |rest, case| format!("{case} : ({rest})"))
             }
             _ => format!("{left} {} {right}", op.symbol()),
         };

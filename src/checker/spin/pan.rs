@@ -17,7 +17,7 @@ pub struct Report {
     pub errors: u64,
     /// Whether a step faulted or reached a bound.
     pub halted: bool,
-    /// Whether it had a claim and searched for cycles.
+    /// Whether it had a claim and searched for cycles, or the claim accepts no cycle.
     pub sought_cycles: bool,
     /// Nothing for a number of more than eight digits, which `pan` rounds.
     pub states: Option<u64>,
@@ -63,7 +63,8 @@ pub fn read(text: &str) -> Option<Report> {
         ending,
         errors,
         halted: messages.iter().any(|message| message.contains("faulted") || message.contains("bound_reached")),
-        sought_cycles: lines().any(|line| line.starts_with("acceptance   cycles") && line.contains("\t+"))
+        sought_cycles: (has("no accept labels are defined, so option -a has no effect")
+            || lines().any(|line| line.starts_with("acceptance   cycles") && line.contains("\t+")))
             && lines().any(|line| line.starts_with("never claim") && line.contains("\t+")),
         states: count(" states, stored"),
         transitions: count(" transitions (= "),
@@ -74,4 +75,49 @@ pub fn read(text: &str) -> Option<Report> {
 pub fn ends(text: &str) -> Option<(u64, u64)> {
     let (proper, dead) = text.lines().find_map(|line| line.strip_prefix("@@ ends "))?.split_once(' ')?;
     proper.parse().ok().zip(dead.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn output(first: &str, cycles: char, errors: u8) -> String {
+        format!(
+            "{first}\nFull statespace search for:\n\tnever claim \t+ (p_1)\n\tacceptance   cycles \t{cycles}\n\
+             State-vector 28 byte, depth reached 9, errors: {errors}\n 8 states, stored\n\npan: elapsed time 0 seconds\n"
+        )
+    }
+
+    #[test]
+    fn no_errors_is_not_enough_for_a_complete_search() {
+        let ending = |first: &str, errors| read(&output(first, '+', errors)).map(|report| report.ending);
+        assert_eq!(ending("", 0), Some(Ending::Complete));
+        assert_eq!(ending("error: max search depth too small", 0), Some(Ending::TooDeep));
+        assert_eq!(ending("pan:1: depth limit reached (at depth 9)", 1), Some(Ending::TooDeep));
+        assert_eq!(ending("pan: reached -DMEMLIM bound\nWarning: Search not completed", 0), Some(Ending::OutOfMemory));
+        assert_eq!(
+            ending("pan:1: acceptance cycle (at depth 2)\nWarning: Search not completed", 1),
+            Some(Ending::AtError)
+        );
+        assert_eq!(ending("Warning: Search not completed", 0), None);
+    }
+
+    #[test]
+    fn errors_that_are_no_violation_are_strange() {
+        for error in ["aborting", "block in d_step seq", "assertion violated - invalid array index"] {
+            assert_eq!(read(&output(&format!("pan:1: {error}"), '+', 1)), None);
+        }
+    }
+
+    #[test]
+    fn output_that_is_cut_off_is_strange() {
+        let whole = output("", '+', 0);
+        (0..whole.find(" time").unwrap()).for_each(|length| assert_eq!(read(&whole[..length]), None));
+    }
+
+    #[test]
+    fn a_claim_run_without_a_search_for_cycles_is_noticed() {
+        assert!(read(&output("", '+', 0)).unwrap().sought_cycles);
+        assert!(!read(&output("", '-', 0)).unwrap().sought_cycles);
+    }
 }

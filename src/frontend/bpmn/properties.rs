@@ -41,6 +41,8 @@ pub fn declare_standard(model: &Model, tokens: &Tokens, starts: &[Expr], system:
         origin,
         condition: Expr::any(copies.iter().map(|copy| copy.1.clone())),
     });
+    // The first follows from the second. It makes a counter-example go on to where the run is stuck, if it gets stuck.
+    let is_live = Formula::atom(!system.is_deadlock(), "not stuck");
     let can_end = Formula::atom(system.ends_properly.clone(), "the end").eventually().on(Paths::Some);
     let is_read = at_most(0, tokens.messages.values().copied().collect());
     let standard = [
@@ -48,7 +50,7 @@ pub fn declare_standard(model: &Model, tokens: &Tokens, starts: &[Expr], system:
         (
             "option_to_complete",
             "from every state the end can still be reached",
-            Goal::Ctl(can_end.always().on(Paths::All)),
+            Goal::Ctl(Formula::all([is_live, can_end].map(|part| part.always().on(Paths::All)))),
         ),
         ("proper_completion", "no end event is reached twice", Goal::Invariant(at_most(1, ends))),
         ("no_dead_activities", "every activity can run", Goal::Cover(targets.collect())),
