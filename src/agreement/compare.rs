@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Trail, Undecided};
 use crate::engine::Builtin;
 use crate::ir::{Expr, Goal, Interpreter, Outcome, System};
-use crate::replay::{End, confirm, follow};
+use crate::replay::{confirm, confirm_stop};
 
 /// How often each engine gave each kind of answer.
 pub type Tally = BTreeMap<String, usize>;
@@ -77,10 +77,7 @@ pub fn check_counts(system: &System, counts: &Counts, expected: Option<[u64; 4]>
 }
 
 fn check_stop(system: &System, trail: &Trail) -> Result<(), String> {
-    match follow(system, trail).map(|run| run.end) {
-        Ok(End::Stopped(..)) => Ok(()),
-        other => Err(format!("{trail:?} does not end at a fault or a bound: {other:?}")),
-    }
+    confirm_stop(system, trail).map(drop).map_err(|why| format!("{trail:?} does not end at a fault or a bound: {why}"))
 }
 
 pub fn check_evidence(system: &System, goal: &Goal, answer: &Answer, is_whole: bool) -> Result<(), String> {

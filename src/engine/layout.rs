@@ -77,13 +77,13 @@ impl Layout {
         Self { fields, words: word as usize + 1, full_bits }
     }
 
-    /// The layout with twice the bits for `cell` and, if `generously`, at least as many for every other counter.
+    /// The layout with twice the bits for `cell` and, among `others`, at least as many for every counter.
     /// Nothing if the cell has all the bits of its type already.
-    pub fn widened(&self, cell: usize, generously: bool) -> Option<Self> {
+    pub fn widened(&self, cell: usize, others: std::ops::Range<usize>) -> Option<Self> {
         let bits = |cell: usize| self.fields[cell].mask.count_ones();
         let wanted = bits(cell) * 2;
         let cells = (0..self.fields.len()).map(|other| {
-            let wanted = if other == cell || generously { wanted } else { 0 };
+            let wanted = if other == cell || others.contains(&other) { wanted } else { 0 };
             (bits(other).max(wanted).min(self.full_bits[other]), self.fields[other].low)
         });
         (bits(cell) < self.full_bits[cell]).then(|| Self::packing(cells, self.full_bits.clone()))

@@ -274,7 +274,13 @@ impl<'a> Search<'a> {
         self.late_widenings += usize::from(self.store.len() * self.system.cell_count() > 5_000_000);
         let narrow = &self.program.layout;
         let too_wide = || Defect(format!("`{}` left its range without a check", self.system.show_cell(cell)));
-        let wide = narrow.widened(cell, self.late_widenings > 12).ok_or_else(too_wide)?;
+        let others = match &self.reductions.symmetry {
+            _ if self.late_widenings > 12 => 0..self.system.cell_count(),
+            // A step that fits in a stored state must fit in all its images.
+            Some(_) => self.system.cells(self.system.cell_owner(cell).0),
+            None => 0..0,
+        };
+        let wide = narrow.widened(cell, others).ok_or_else(too_wide)?;
         if (2 * self.store.bytes()
             + self.other_bytes()
             + 8 * (wide.words - narrow.words.min(wide.words)) * self.store.len()) as u64

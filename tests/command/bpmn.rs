@@ -57,3 +57,14 @@ fn a_flow_to_nowhere_is_named() {
     let answer = diagram("startEvent:s task:a s>a a>missing", "");
     assert_has(&[answer.diagnostics("error"), answer.diagnostics("warning")].concat().join("\n"), "missing");
 }
+
+#[test]
+fn a_sub_process_waits_for_a_message_that_is_drawn_to_its_start() {
+    let model = r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL">
+        <collaboration id="c"><participant id="P" processRef="p"/><participant id="Q" processRef="q"/>
+          <messageFlow id="m" sourceRef="tell" targetRef="told"/></collaboration>
+        <process id="p"><subProcess id="inner"><startEvent id="told"><messageEventDefinition/></startEvent>
+          <task id="act"/><sequenceFlow id="f" sourceRef="told" targetRef="act"/></subProcess></process>
+        <process id="q"><sendTask id="tell"/></process></definitions>"#;
+    on_text("check", "a.bpmn", model, &["--ltl", "sent(m) precedes completed(act)"]).assert_holds();
+}

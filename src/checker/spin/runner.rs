@@ -87,9 +87,9 @@ impl<'a> Pan<'a> {
         }
     }
 
-    /// A trail that was written is read even when time is up.
+    /// A trail that was written is read even when time is up. Without `-w`, `pan` would clear a large table first.
     fn replay(&self, args: &[&str]) -> Result<Replay, Undecided> {
-        let finished = self.workspace.run_overtime("./pan", &[&["-S"], args].concat())?;
+        let finished = self.workspace.run_overtime("./pan", &[&["-S", "-w10"], args].concat())?;
         trail::read(&finished.text).ok().and_then(|mut replays| replays.pop()).ok_or_else(|| finished.failure("pan -S"))
     }
 

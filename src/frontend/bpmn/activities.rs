@@ -1,7 +1,5 @@
 //! Tasks and sub-processes, with their loops and instances.
 
-use itertools::Itertools;
-
 use super::flow::{Builder, Part, chain};
 use super::model::{Activity, Repetition};
 use super::tokens::Moment;
@@ -75,16 +73,19 @@ impl Builder<'_> {
         self.starts[node].extend(actions.into_iter().map(Expr::Enabled));
     }
 
-    /// Each body starts at one of its start events, or wherever no flow leads.
+    /// Each body starts at one of its start events, once a message that is drawn to it is there, or wherever no flow leads.
     fn begin_run(&mut self, activity: &Activity) -> Vec<Part> {
-        let choices = activity.bodies.first().map_or(0, |&body| self.model.start_events(body).count());
+        let model = self.model;
+        let choices = activity.bodies.first().map_or(0, |&body| model.start_events(body).count());
         let begin = |choice: usize| {
-            let bodies = activity.bodies.iter().map(|&body| match self.model.start_events(body).nth(choice) {
-                Some(start) => self.send(start).then(self.leave(start)),
-                None => Part::doing(self.put(&self.model.scopes[body].openings)),
-            });
-            bodies.collect_vec().into_iter().fold(Part::doing([]), Part::then)
+            activity.bodies.iter().fold(vec![Part::doing([])], |before, &body| {
+                let Some(start) = model.start_events(body).nth(choice) else {
+                    return chain(before, &[Part::doing(self.put(&model.scopes[body].openings))]);
+                };
+                let ready = if body == activity.bodies[0] { chain(before, &self.receive(start)) } else { before };
+                chain(ready, &[self.send(start).then(self.leave(start))])
+            })
         };
-        (0..choices.max(1)).map(begin).collect()
+        (0..choices.max(1)).flat_map(begin).collect()
     }
 }
