@@ -101,7 +101,11 @@ bool round_complete;
 #define {{ monitor.excused.head }} {{ monitor.excused.body }}
 {%- endif %}
 
-active proctype {{ process }}(){% if may_stop %} provided (!halted){% endif %} {
+active proctype {{ process }}(){% if may_stop && monitor.is_none() %} provided (!halted){% endif %} {
+{%- if may_stop && monitor.is_some() %}
+  /* The process must not block inside `atomic`: pan would report cycles that are none. */
+  {
+{%- endif %}
   do
 {%- if let Some(monitor) = monitor %}
   :: atomic {
@@ -146,6 +150,9 @@ active proctype {{ process }}(){% if may_stop %} provided (!halted){% endif %} {
 {%- endif %}
 {%- endif %}
   od
+{%- if may_stop && monitor.is_some() %}
+  } unless { halted; do :: d_step { true -> skip } od }
+{%- endif %}
 }
 {%- if !conditions.is_empty() %}
 {% for condition in conditions %}

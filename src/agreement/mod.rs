@@ -30,10 +30,10 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-fn agree(checkers: &[&dyn Checker], default_cases: u64) {
+fn agree(checkers: &[&dyn Checker], default_cases: u64, tricky_seeds: &[u64]) {
     let (first, cases) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases));
     let (mut tally, mut failures) = (BTreeMap::new(), Vec::new());
-    for seed in first..first + cases {
+    for seed in (first..first + cases).chain(tricky_seeds.iter().copied().filter(|_| cases == default_cases)) {
         let (sources, system) = random::system(seed);
         let provenance = Provenance { sources: &sources, parameters: &IndexMap::new() };
         let engines: Vec<Box<dyn Engine>> = checkers.iter().map(|checker| checker.engine(provenance)).collect();
@@ -53,7 +53,7 @@ fn agree(checkers: &[&dyn Checker], default_cases: u64) {
 
 #[test]
 fn the_built_in_engine_agrees_with_the_interpreter() {
-    agree(&[], 150);
+    agree(&[], 150, &[]);
 }
 
 #[test]
@@ -61,7 +61,8 @@ fn every_checker_agrees_with_the_built_in_engine() {
     let chosen = std::env::var("AGREEMENT_ENGINES").ok();
     let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.name()));
     let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
-    agree(&checkers, 8);
+    // Each of these seeds meets a trap that the checkers' pages describe.
+    agree(&checkers, 8, &[45, 65, 74, 88, 257, 296, 527]);
 }
 
 #[test]

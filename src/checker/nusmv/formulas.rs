@@ -6,15 +6,15 @@ use crate::ir::{Expr, Formula, Op, Paths};
 impl Printer<'_> {
     pub fn formula(&mut self, formula: &Formula) -> String {
         match formula {
-            Formula::Atom(atom) => match &atom.condition {
+            Formula::Atom(atom) => opaque(match &atom.condition {
                 Expr::Or(parts) if is_negative(&parts[0]) => {
                     let conclusion = Expr::any(parts[1..].iter().cloned());
                     format!("{} -> {}", self.clause(&!parts[0].clone()), self.clause(&conclusion))
                 }
                 condition => self.condition(condition),
-            },
+            }),
             Formula::Or(parts) if let Some(premise) = parts[0].as_condition().filter(|it| is_negative(it)) => {
-                format!("{} -> {}", self.clause(&positive(premise)), self.subformulas(&parts[1..], " | "))
+                format!("{} -> {}", opaque(self.clause(&positive(premise))), self.subformulas(&parts[1..], " | "))
             }
             Formula::Or(parts) => self.subformulas(parts, " | "),
             Formula::And(parts) => self.subformulas(parts, " & "),
@@ -43,6 +43,11 @@ impl Printer<'_> {
     fn subformulas(&mut self, parts: &[Formula], separator: &str) -> String {
         wrapped(parts.iter().map(|part| self.subformula(part)), separator)
     }
+}
+
+/// NuSMV cannot build a tableau through nested `case`s, but takes a membership test as one proposition.
+fn opaque(condition: String) -> String {
+    if condition.contains("case ") { format!("(({condition}) in {{TRUE}})") } else { condition }
 }
 
 /// Whether a disjunct reads better as the premise of an implication.

@@ -242,8 +242,15 @@ impl<'a> Printer<'a> {
             true => self.summand(term, sort),
             false => self.operand(term, sort),
         });
-        if matches!(op, Op::Div | Op::Rem) && self.system.range(right).contains(0) {
-            second = format!("case {second} = 0 : 1; TRUE : {second}; esac");
+        let range = self.system.range(right);
+        if matches!(op, Op::Div | Op::Rem) && range.contains(0) {
+            // NuSMV may divide by a 0 in a branch that cannot be taken, so a small divisor is listed without its 0.
+            second = if range.high - range.low <= 16 {
+                let values = (range.low..=range.high).filter(|value| !matches!(value, 0 | 1));
+                case(values.map(|value| (format!("{second} = {value}"), value.to_string())).collect(), "1".into())
+            } else {
+                format!("case {second} = 0 : 1; TRUE : {second}; esac")
+            };
         }
         let symbol = match op {
             Op::Eq => "=",

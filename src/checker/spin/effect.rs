@@ -78,7 +78,14 @@ impl EffectWriter<'_, '_> {
         let system = self.printer.system;
         match &statement.kind {
             StmtKind::Assign(variable, indices, value) => {
-                let target = self.printer.element(*variable, indices, &self.scope);
+                let mut target = self.printer.element(*variable, indices, &self.scope);
+                // SPIN refuses `a[a[0]] = 1`, which it could not undo. A `d_step` is undone as a whole, so it is safe here.
+                let may_read_it = |part: &Expr| {
+                    matches!(part, Expr::Read(read, _) if read == variable) || matches!(part, Expr::Call(..))
+                };
+                if indices.iter().any(|index| index.contains(&may_read_it)) {
+                    target.insert_str(target.len() - 1, " + 0");
+                }
                 let changed_by = |op| *value == Expr::read(*variable, indices.clone()).with(op, 1);
                 let change = match self.printer.shifts[variable.index()] {
                     _ if changed_by(Op::Add) => "++".into(),

@@ -91,9 +91,9 @@ impl Planner<'_> {
                 Some(args) => self.folder.instance(&Move { action: id, args: args.clone() }),
                 None => self.folder.action(id),
             };
-            let watched = folded.flags.iter().filter(|flag| self.watched.contains(&flag.0));
-            flags = watched.map(|(flag, raised)| (*flag, simplify(raised))).collect();
-            enabled = simplify(&folded.enabled);
+            // These are simplified already, and call definitions that only the folder's system has.
+            flags = folded.flags.iter().filter(|flag| self.watched.contains(&flag.0)).cloned().collect();
+            enabled = folded.enabled.clone();
         }
         Rule { action: id, fixed: fixed.cloned(), enabled, flags, effect: essentials(&action.effect, &simplify) }
     }
