@@ -51,7 +51,7 @@ pub fn translate(system: &System, provenance: Provenance, file_name: &str) -> Re
     let mut net = Net::new([system, &observed], provenance, &watches, &formulas)?;
     for (property, formula) in linear.iter().zip(&net.formulas) {
         lines.push(comment(&format!("{} holds if this prints `property holds`:", property.name)));
-        lines.push(command(formula_arguments(formula, &file), &names.issue("", &property.name)));
+        lines.push(command(formula_arguments(formula, &file, "lbt"), &names.issue("", &property.name)));
     }
     lines.extend(for_nusmv.iter().map(|it| comment(&format!("{} is CTL, which MARIA cannot check.", it.name))));
     lines.extend([

@@ -159,7 +159,8 @@ impl Net {
         let mut propositions = Vec::new();
         let formulas = formulas.iter().map(|formula| builder.formula(formula, &mut propositions));
         // With a part that can fail, no formula is a tautology or lacks a temporal operator; MARIA declines both.
-        let formulas = formulas.map(|formula| format!("({formula}) && () alive")).collect();
+        // It comes first, or MARIA would stop at a condition that is false at the start.
+        let formulas = formulas.map(|formula| format!("(() alive) && ({formula})")).collect();
         let has = |kind: &str| builder.transitions.iter().any(|transition| transition.name.starts_with(kind));
         Ok(Self {
             header: provenance.header(original),

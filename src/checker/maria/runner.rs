@@ -1,5 +1,8 @@
 //! Runs MARIA on a net, once for each thing that it finds and once for each formula.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use itertools::Itertools;
 
 use super::net::{EXCEEDS, FAULTS, Net, SIGHTS, Watch};
@@ -11,6 +14,9 @@ use crate::checker::search::{self, AtStop, Explorer, Found, Sought};
 use crate::ir::{Formula, Goal, System};
 
 const NET: &str = "net.pn";
+/// MARIA reads an automaton only once `lbt` has ended, so with one that overfills the pipe they wait for each other.
+const TRANSLATOR: &str = "./translate";
+const TRANSLATOR_SCRIPT: &str = "#!/bin/sh\nlbt > automaton || exit\ncat automaton &\n";
 
 /// The arguments of a breadth-first search for a halted state. Options act in order, so the switches come first.
 pub fn search_arguments(switches: &[String], file: &str) -> Vec<String> {
@@ -18,8 +24,8 @@ pub fn search_arguments(switches: &[String], file: &str) -> Vec<String> {
     ["-w".to_owned()].into_iter().chain(switches.iter().map(|switch| format!("-D{switch}"))).chain(rest).collect()
 }
 
-pub fn formula_arguments(formula: &str, file: &str) -> Vec<String> {
-    ["-w", "-DLTL", "-p", "lbt", "-m", file, "-e", formula, "-e", SENTINEL, "-e", "exit"].map(String::from).into()
+pub fn formula_arguments(formula: &str, file: &str, translator: &str) -> Vec<String> {
+    ["-w", "-DLTL", "-p", translator, "-m", file, "-e", formula, "-e", SENTINEL, "-e", "exit"].map(String::from).into()
 }
 
 pub struct MariaEngine<'a>(pub Provenance<'a>);
@@ -87,7 +93,7 @@ impl Runner<'_> {
 
     /// A run that violates one of the net's formulas.
     fn counter_example(&self, workspace: &Workspace, formula: &str) -> Found {
-        match self.run(workspace, &formula_arguments(formula, NET))? {
+        match self.run(workspace, &formula_arguments(formula, NET, TRANSLATOR))? {
             Report { holds: true, paths, .. } if paths.is_empty() => Ok(None),
             Report { holds: false, paths, .. } if paths.len() == 1 => self.trail(&paths[0]).map(Some),
             _ => Err(Undecided::Failed("`maria` gave no verdict on a formula".into())),
@@ -138,6 +144,9 @@ impl Explorer for Runner<'_> {
 
     fn runs(&self, system: &System, formulas: &[Formula], at_stop: AtStop) -> Result<Vec<Found>, Undecided> {
         let (net, workspace) = self.load(system, &[], &formulas.iter().map(|it| !it.clone()).collect_vec())?;
+        workspace.write(TRANSLATOR, TRANSLATOR_SCRIPT)?;
+        std::fs::set_permissions(workspace.path(TRANSLATOR), Permissions::from_mode(0o700))
+            .map_err(|error| Undecided::Failed(format!("cannot prepare `lbt`: {error}")))?;
         if at_stop == AtStop::Report
             && (net.can_fault || net.can_exceed)
             && let Some(path) = self.run(&workspace, &search_arguments(&[], NET))?.paths.first()
