@@ -257,6 +257,9 @@ impl<'a> Printer<'a> {
 
     fn arithmetic(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
         let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
+        if let Some((left, right)) = left.constant.zip(right.constant) {
+            return self.term(&Expr::Int(op.apply(left, right).unwrap_or(0)), scope);
+        }
         let (left, right) = (
             if left.constant.is_some() { left.signed() } else { left.operand() },
             if right.constant.is_some_and(|it| it < 0) { right.signed() } else { right.operand() },

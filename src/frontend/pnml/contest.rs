@@ -111,11 +111,11 @@ impl Translator<'_> {
         let (goal, text) = match self.logic(top, &id)? {
             Logic::Ltl => {
                 let [body] = self.operands(top)?;
-                let formula = self.formula(body, Logic::Ltl)?;
+                let formula = self.formula(body)?;
                 (invariant(&formula).unwrap_or_else(|| Goal::Ltl(formula.clone())), formula.to_string())
             }
             Logic::Ctl => {
-                let formula = self.formula(top, Logic::Ctl)?;
+                let formula = self.formula(top)?;
                 (search(&formula).unwrap_or_else(|| Goal::Ctl(formula.clone())), formula.to_string())
             }
         };
@@ -136,9 +136,9 @@ impl Translator<'_> {
         }
     }
 
-    fn formula(&self, node: Node, logic: Logic) -> Fallible<Formula> {
-        let only = || self.operands(node).and_then(|[inner]| self.formula(inner, logic));
-        let all = || elements(node).map(|inner| self.formula(inner, logic)).collect::<Fallible<Vec<Formula>>>();
+    fn formula(&self, node: Node) -> Fallible<Formula> {
+        let only = || self.operands(node).and_then(|[inner]| self.formula(inner));
+        let all = || elements(node).map(|inner| self.formula(inner)).collect::<Fallible<Vec<Formula>>>();
         let dead = || Formula::atom(Expr::Ended, "dead");
         Ok(match name(node) {
             _ if let Some(paths) = paths(node) => match (only()?, paths) {
@@ -156,7 +156,7 @@ impl Translator<'_> {
             "next" => only()?.next(),
             "until" => {
                 self.operands::<2>(node)?;
-                self.formula(self.part(node, "before")?, logic)?.until(self.formula(self.part(node, "reach")?, logic)?)
+                self.formula(self.part(node, "before")?)?.until(self.formula(self.part(node, "reach")?)?)
             }
             "negation" => !only()?,
             "conjunction" => Formula::all(all()?),

@@ -165,7 +165,7 @@ impl<'a> Machine<'a, '_> {
         let shown = |(label, value): (String, Value)| match value.data {
             Data::Scalar(_, expr) => Some((label, value.null, expr)),
             Data::Targets(_) => {
-                (value.null != Expr::FALSE).then(|| (label, value.null, crate::frontend::enterprise::draft::BLANK))
+                (value.null != Expr::FALSE).then_some((label, value.null, crate::frontend::enterprise::draft::BLANK))
             }
         };
         let values = values.into_iter().filter_map(shown).collect();

@@ -26,6 +26,7 @@ pub struct Place {
     pub is_exact: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it lives only while one expression is translated")]
 pub enum Typed {
     Nodes(Place),
     Number(Term),

@@ -26,7 +26,7 @@ impl<'a> Machine<'a, '_> {
                 return Ok(None);
             };
             let value = self.term(argument, scope)?;
-            key.push((self.to_column(&value, (scope.table, column))?, value.null));
+            key.push((self.column_value(&value, (scope.table, column))?, value.null));
         }
         Ok(key
             .iter()
@@ -41,7 +41,7 @@ impl<'a> Machine<'a, '_> {
                 .column_named(name, scope)
                 .ok_or_else(|| Diagnostic::unknown("column", name, known).at(self.site))?;
             let value = self.term(term, scope)?;
-            Ok((column, self.to_column(&value, (scope.table, column))?))
+            Ok((column, self.column_value(&value, (scope.table, column))?))
         };
         terms.iter().map(assignment).collect()
     }

@@ -64,7 +64,7 @@ impl<'a> Machine<'a, '_> {
     }
 
     /// A value as a column stores it: an entity by its key, an enum in a numeric column by its position.
-    pub fn to_column(&mut self, value: &Value<'a>, id: ColumnId) -> Fallible<Value<'a>> {
+    pub fn column_value(&mut self, value: &Value<'a>, id: ColumnId) -> Fallible<Value<'a>> {
         let boolean = self.schema.column(id).sort == Sort::Bool && !self.schema.tables[id.0].key.contains(&id.1);
         let data = match (value.kind(), self.schema.column(id).sort) {
             (None, _) if value.targets().is_empty() => return Ok(Value::NULL),

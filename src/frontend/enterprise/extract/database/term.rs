@@ -90,7 +90,7 @@ impl<'a> Machine<'a, '_> {
     fn beside(&mut self, value: &Value<'a>, other: &Term, scope: &RowScope<'a, '_>) -> Fallible<Value<'a>> {
         match other {
             Term::Column(name) if let Some(column) = self.column_named(name, scope) => {
-                self.to_column(value, (scope.table, column))
+                self.column_value(value, (scope.table, column))
             }
             _ => Ok(value.clone()),
         }

@@ -44,7 +44,7 @@ impl<'a> Machine<'a, '_> {
         for (at, column) in self.schema.tables[table].columns.iter().enumerate() {
             if let Some(term) = &column.computed {
                 let value = self.term(term, &RowScope::plain(table, row))?;
-                row[at] = self.to_column(&value, (table, at))?;
+                row[at] = self.column_value(&value, (table, at))?;
             }
         }
         Ok(())
@@ -53,7 +53,7 @@ impl<'a> Machine<'a, '_> {
     pub fn default_of(&mut self, id: ColumnId) -> Fallible<Value<'a>> {
         let Some(term) = &self.schema.column(id).default else { return Ok(Value::NULL) };
         let value = self.term(term, &RowScope::plain(id.0, &[]))?;
-        self.to_column(&value, id)
+        self.column_value(&value, id)
     }
 
     /// The lowest value of a key column that no row has.

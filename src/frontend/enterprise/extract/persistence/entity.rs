@@ -153,7 +153,7 @@ impl<'a> Machine<'a, '_> {
         value: &Value<'a>,
     ) -> Fallible<Vec<(usize, Value<'a>)>> {
         Ok(match &property.mapping {
-            Mapping::Column(column) => vec![(*column, self.to_column(value, (table, *column))?)],
+            Mapping::Column(column) => vec![(*column, self.column_value(value, (table, *column))?)],
             Mapping::Reference(_, columns) => {
                 let key = self.key_of(value)?.into_iter().chain(std::iter::repeat(Value::NULL));
                 columns.iter().copied().zip(key).collect()

@@ -55,7 +55,7 @@ impl<'a> Machine<'a, '_> {
             ));
         }
         for (part, &column) in parts.iter_mut().zip(&table.key) {
-            *part = self.to_column(part, (entity.table, column))?;
+            *part = self.column_value(part, (entity.table, column))?;
         }
         Ok((parts.iter().map(Value::expr).collect(), Expr::any(parts.into_iter().map(|part| part.null))))
     }
