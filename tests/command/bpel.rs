@@ -124,3 +124,10 @@ fn a_missing_wsdl_is_a_warning() {
     assert_has(&answer.diagnostics("warning").join("\n"), "quote.wsdl");
     assert_eq!(answer.verdict("always_replies"), "violated");
 }
+
+#[test]
+fn a_correlation_whose_alias_names_no_part_is_found() {
+    let folder = Folder::copy_of("bpel/trade");
+    folder.edit("trade.wsdl", r#"part="number"/>"#, r#"part="figure"/>"#);
+    assert_has(&json(["inspect", &folder.file("trade.bpel")]).json["diagnostics"].to_string(), "SA00021");
+}

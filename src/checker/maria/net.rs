@@ -243,6 +243,7 @@ impl Builder<'_> {
                 self.transition(name, Some(id), &gate, switch.is_none().then_some((folded, &Expr::TRUE)));
             transition.comment = format!("{}{how} ({})", comment(&action.name), self.provenance.place(action.origin));
             transition.switch = switch.map(String::from);
+            transition.arcs.extend((action.role == Role::Idle).then(|| ["tick", "tick", "!tick"].map(String::from)));
             self.transitions.push(transition);
         }
         // A step that stops counts as enabled, and a fairness set can name only one transition.

@@ -287,8 +287,9 @@ impl<'a> Checker<'a, '_> {
         let set = self.resolve(|frame| &frame.correlation_sets, "correlation set", &correlation.set, &rules);
         for property in set.into_iter().flat_map(|set| &set.properties) {
             for (message, variable_type) in messages {
-                let is_aliased =
-                    variable_type.as_ref().is_some_and(|it| self.definitions.alias(property, it).is_some());
+                // A variable that holds a message's only part may have an alias of its own.
+                let part_type = variable_type.as_ref().filter(|it| !matches!(it, VariableType::Message(_)));
+                let is_aliased = part_type.is_some_and(|it| self.definitions.alias(property, it).is_some());
                 if let Some(message) = message.filter(|_| !is_aliased) {
                     let on = VariableType::Message(message.clone());
                     self.check_alias(property, &on, correlation.set.span, rule.unwrap_or("SA00021"));
