@@ -43,7 +43,11 @@ fn against_pan(case: &str, settings: &str, model: &str) {
     let at = folder.path().join("spin");
     prepare(&at, &format!("spin -o2 -a model.pml; {COMPILE} -DVECTORSZ=4096"));
     on_threads(case, settings, model, &[1]);
-    median(3, &mut shell(&at, "./pan -n -E -m1000000 -w22")).row(case, "pan");
+    // A stack that is too small cuts the search short, and one that is too large takes time to clear.
+    let mut searches = [1_000_000, 10_000_000]
+        .into_iter()
+        .map(|depth| median(3, &mut shell(&at, &format!("./pan -n -E -b -m{depth} -w22"))));
+    searches.find(|search| search.output.contains("errors: 0")).expect("a whole search").row(case, "pan");
 }
 
 pub fn formalisms(_: &[String]) {

@@ -98,6 +98,21 @@ impl Layout {
         }
     }
 
+    /// States of a narrower layout in this one. Neighbouring cells that move alike move together.
+    pub fn repack<'a>(&self, narrow: &Self, states: impl ExactSizeIterator<Item = &'a [u64]>) -> Vec<u64> {
+        let mut moves = std::collections::BTreeMap::<_, u64>::new();
+        for (from, to) in narrow.fields.iter().zip(&self.fields) {
+            *moves
+                .entry((from.word as usize, to.word as usize, to.shift.wrapping_sub(from.shift) % 64))
+                .or_default() |= from.mask << from.shift;
+        }
+        let (moves, mut packed) = (Vec::from_iter(moves), vec![0; states.len() * self.words]);
+        for (old, new) in states.zip(packed.chunks_exact_mut(self.words)) {
+            moves.iter().for_each(|&((from, to, turn), mask)| new[to] |= (old[from] & mask).rotate_left(turn));
+        }
+        packed
+    }
+
     pub fn values(&self, words: &[u64]) -> impl Iterator<Item = i64> {
         self.fields.iter().map(|field| field.get(words))
     }

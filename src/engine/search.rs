@@ -274,11 +274,11 @@ impl<'a> Search<'a> {
         self.late_widenings += usize::from(self.store.len() * self.system.cell_count() > 5_000_000);
         let narrow = &self.program.layout;
         let too_wide = || Defect(format!("`{}` left its range without a check", self.system.show_cell(cell)));
-        let others = match &self.reductions.symmetry {
-            _ if self.late_widenings > 12 => 0..self.system.cell_count(),
-            // A step that fits in a stored state must fit in all its images.
-            Some(_) => self.system.cells(self.system.cell_owner(cell).0),
-            None => 0..0,
+        // The other elements of an array tend to follow, and under symmetry a step must fit in every image of a state.
+        let others = if self.late_widenings > 12 {
+            0..self.system.cell_count()
+        } else {
+            self.system.cells(self.system.cell_owner(cell).0)
         };
         let wide = narrow.widened(cell, others).ok_or_else(too_wide)?;
         if (2 * self.store.bytes()
@@ -288,8 +288,7 @@ impl<'a> Search<'a> {
         {
             return Err(budget.out_of_memory());
         }
-        let mut states = Vec::with_capacity(self.store.len() * wide.words);
-        (0..self.store.len()).for_each(|number| wide.pack(narrow.values(self.store.get(number)), &mut states));
+        let states = wide.repack(narrow, (0..self.store.len()).map(|number| self.store.get(number)));
         self.store = Store::new(wide.words, states);
         self.program.lay_out(wide);
         self.workers.iter_mut().for_each(|worker| worker.shortcuts = None);

@@ -218,6 +218,9 @@ impl Analyser<'_> {
             let points = points.filter(|point| point.label != Value::Unset).collect_vec();
             for &at in points.iter().filter_map(|point| leaving.get(point)).flatten() {
                 work += 20;
+                if work > SEARCH_WORK {
+                    return false;
+                }
                 if !self.holds(&steps[at].guard, &state) {
                     continue;
                 }
@@ -231,9 +234,6 @@ impl Analyser<'_> {
                         pending.push(next);
                     }
                 }
-            }
-            if work > SEARCH_WORK {
-                return false;
             }
         }
         true
