@@ -2,6 +2,8 @@
 
 #![no_main]
 
+mod edit;
+
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -16,6 +18,24 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     match file.extension().and_then(|extension| extension.to_str()) {
         Some("out") => _ = trailed().lift(&file, &Options::default()),
         Some("json") => _ = trailed().replay(&file, &Options::default()),
-        _ => _ = tracelift::inspect(&input),
+        _ => _ = Model::load(&input).map(|model| report_a_short_run(&model)),
+    }
+});
+
+/// What a reader lets through must not break the stages after it.
+fn report_a_short_run(model: &Model) -> String {
+    let mut simulation = model.simulate();
+    simulation.wander(0, 8);
+    model.html_report(&simulation.report())
+}
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+    let mut chance = fastrand::Rng::with_seed(seed.into());
+    match edit::edited(&data[..size], &mut chance).filter(|text| text.len() <= most && chance.u8(..4) > 0) {
+        Some(text) => {
+            data[..text.len()].copy_from_slice(&text);
+            text.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(data, size, most),
     }
 });

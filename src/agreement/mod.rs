@@ -62,7 +62,7 @@ fn every_checker_agrees_with_the_built_in_engine() {
     let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.name()));
     let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
     // Each of these seeds meets a trap that the checkers' pages describe.
-    agree(&checkers, 8, &[45, 65, 74, 88, 257, 296, 527]);
+    agree(&checkers, 8, &[45, 65, 74, 88, 111, 257, 296, 502, 527, 684, 1099]);
 }
 
 #[test]

@@ -45,6 +45,7 @@ enum Reduce {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Task {
     /// Decide the standard properties and your own, and show counter-examples
     #[command(after_help = "Examples:\n  tracelift check design.obgg --set N=3 --only served\n  \

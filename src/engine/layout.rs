@@ -77,25 +77,23 @@ impl Layout {
         Self { fields, words: word as usize + 1, full_bits }
     }
 
-    /// The layout with twice the bits for `cell` and, among `others`, at least as many for every counter.
+    /// The layout with twice the bits for `cell`, and at least as many for every counter of its `group`.
     /// Nothing if the cell has all the bits of its type already.
-    pub fn widened(&self, cell: usize, others: std::ops::Range<usize>) -> Option<Self> {
+    pub fn widened(&self, cell: usize, group: std::ops::Range<usize>) -> Option<Self> {
         let bits = |cell: usize| self.fields[cell].mask.count_ones();
         let wanted = bits(cell) * 2;
         let cells = (0..self.fields.len()).map(|other| {
-            let wanted = if other == cell || others.contains(&other) { wanted } else { 0 };
+            let wanted = if group.contains(&other) { wanted } else { 0 };
             (bits(other).max(wanted).min(self.full_bits[other]), self.fields[other].low)
         });
         (bits(cell) < self.full_bits[cell]).then(|| Self::packing(cells, self.full_bits.clone()))
     }
 
-    /// Appends a state whose values fit.
-    pub fn pack(&self, values: impl Iterator<Item = i64>, out: &mut Vec<u64>) {
-        let start = out.len();
-        out.resize(start + self.words, 0);
-        for (field, value) in self.fields.iter().zip(values) {
-            out[start + field.word as usize] |= ((value - field.low) as u64) << field.shift;
-        }
+    /// The state's values must fit.
+    pub fn pack(&self, state: &State) -> Vec<u64> {
+        let mut words = vec![0; self.words];
+        self.fields.iter().zip(&state.0).for_each(|(field, &value)| _ = field.set(&mut words, value));
+        words
     }
 
     /// States of a narrower layout in this one. Neighbouring cells that move alike move together.

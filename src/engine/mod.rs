@@ -37,6 +37,8 @@ use crate::passes::observe::observe;
 /// States that a reduced search may take when a whole one has to follow anyway, or a whole one that only looks for
 /// a shorter run.
 const SIDE_SEARCH: usize = 300_000;
+/// So many states are searched whole in less time than a reduction takes to set up.
+const SMALL: usize = 2_000;
 
 /// Each reduction is used only where it is sound.
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +46,7 @@ pub struct Builtin {
     pub tuning: Tuning,
     pub symmetry: bool,
     pub partial_order: bool,
-    /// Whether partial-order reduction goes on even if it leaves out little.
+    /// Whether the reductions are used even if the model is small, or they leave out little.
     pub insists: bool,
 }
 
@@ -57,6 +59,17 @@ impl Builtin {
             partial_order: false,
             insists: false,
         }
+    }
+
+    fn decide_if_small(&self, system: &System, goals: &[Goal], budget: &Budget) -> Option<Vec<Answer>> {
+        let (system, goals) = observe(system, goals);
+        let questions = Questions::new(&goals);
+        let mut search = Search::new(&system, &questions.watched(), questions.needs(), self.tuning, budget).ok()?;
+        search.advance(usize::MAX, &Budget { states: budget.states.min(SMALL), ..budget.clone() }).ok()?;
+        let mut answers = vec![None; goals.len()];
+        questions.answer(&search, budget, &mut answers);
+        let undecided = || why_incomplete(&search, budget.proceed().err()).map(Answer::undecided);
+        answers.into_iter().map(|answer| answer.or_else(undecided)).collect()
     }
 
     /// Answers what it can, and leaves open what a whole search may show by a shorter run.
@@ -94,13 +107,12 @@ impl Builtin {
         answers: &mut [Option<Answer>],
     ) -> Result<(), Undecided> {
         let (system, goals) = observe(original, goals);
-        let (questions, has_temporal) = (Questions::new(&goals), goals.iter().any(is_temporal));
-        let mut search =
-            Search::new(&system, &questions.watched(), Keep { edges: has_temporal, ends: false }, self.tuning, budget)?;
+        let questions = Questions::new(&goals);
+        let mut search = Search::new(&system, &questions.watched(), questions.needs(), self.tuning, budget)?;
         // An event or a fairness condition may name an object, and a cycle of orbits need not be a cycle of states.
         search.reductions.symmetry =
             (self.symmetry && system.actions.len() == original.actions.len()).then(|| Symmetry::of(&system)).flatten();
-        let mut stage = 2_000;
+        let mut stage = SMALL;
         loop {
             let limit = search.advance(stage, budget).err();
             if let Some(why @ (Undecided::Failed(_) | Undecided::Interrupted)) = limit {
@@ -137,6 +149,10 @@ impl Engine for Builtin {
     }
 
     fn decide(&self, system: &System, goals: &[Goal], budget: &Budget) -> Vec<Answer> {
+        let may_reduce = (self.symmetry || self.partial_order) && !self.insists;
+        if let Some(answers) = may_reduce.then(|| self.decide_if_small(system, goals, budget)).flatten() {
+            return answers;
+        }
         let mut answers: Vec<Option<Answer>> = vec![None; goals.len()];
         let side = Budget { states: budget.states.min(SIDE_SEARCH), ..budget.clone() };
         let safety = goals.iter().positions(is_about_states).filter(|_| self.partial_order).collect_vec();

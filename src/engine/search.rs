@@ -107,8 +107,7 @@ impl<'a> Search<'a> {
         budget: &Budget,
     ) -> Result<Self, Undecided> {
         let program = Program::new(system, watched, budget)?;
-        let mut initial = Vec::new();
-        program.layout.pack(system.initial_state().0.into_iter(), &mut initial);
+        let initial = program.layout.pack(&system.initial_state());
         let sightings = Sightings {
             watched: vec![None; watched.len()],
             flags: vec![None; system.flags.len()],
@@ -275,12 +274,12 @@ impl<'a> Search<'a> {
         let narrow = &self.program.layout;
         let too_wide = || Defect(format!("`{}` left its range without a check", self.system.show_cell(cell)));
         // The other elements of an array tend to follow, and under symmetry a step must fit in every image of a state.
-        let others = if self.late_widenings > 12 {
+        let group = if self.late_widenings > 12 {
             0..self.system.cell_count()
         } else {
             self.system.cells(self.system.cell_owner(cell).0)
         };
-        let wide = narrow.widened(cell, others).ok_or_else(too_wide)?;
+        let wide = narrow.widened(cell, group).ok_or_else(too_wide)?;
         if (2 * self.store.bytes()
             + self.other_bytes()
             + 8 * (wide.words - narrow.words.min(wide.words)) * self.store.len()) as u64

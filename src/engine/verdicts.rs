@@ -2,7 +2,7 @@
 
 use super::ctl::Labeller;
 use super::ltl;
-use super::search::Search;
+use super::search::{Keep, Search};
 use super::state_graph::StateGraph;
 use crate::answer::{Answer, Budget, Trail, Undecided};
 use crate::ir::{Expr, Formula, Goal};
@@ -51,6 +51,10 @@ impl<'a> Questions<'a> {
 
     pub fn watched(&self) -> Vec<Expr> {
         self.sought.iter().flat_map(|sought| sought.1.clone()).collect()
+    }
+
+    pub fn needs(&self) -> Keep {
+        Keep { edges: self.goals.iter().any(is_temporal), ends: false }
     }
 
     pub fn all_seen(&self, search: &Search) -> bool {

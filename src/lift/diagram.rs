@@ -8,6 +8,8 @@ pub enum Shape {
     Rounded,
     /// A box around others, with its label in a corner.
     Frame,
+    /// A frame with its label along its left edge.
+    Lane,
     Text,
     Circle,
     BoldCircle,
@@ -60,7 +62,7 @@ pub fn dot_string(text: &str) -> String {
 
 impl Shape {
     pub fn has_label_inside(self) -> bool {
-        matches!(self, Self::Box | Self::Rounded | Self::Frame | Self::Text)
+        matches!(self, Self::Box | Self::Rounded | Self::Frame | Self::Lane | Self::Text)
     }
 }
 
@@ -95,7 +97,7 @@ impl Diagram {
             let look = match shape {
                 Shape::Box => "box",
                 Shape::Rounded => "box, style=rounded",
-                Shape::Frame => "tab",
+                Shape::Frame | Shape::Lane => "tab",
                 Shape::Text => "plaintext",
                 Shape::Circle => "circle",
                 Shape::BoldCircle => "circle, style=bold",

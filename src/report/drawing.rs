@@ -32,7 +32,8 @@ pub fn svg(mut diagram: Diagram, touched: &[&str]) -> (String, usize) {
     let group = |svg: &mut Svg, id: &str| {
         svg.open("g", &[("data-id", &id), ("class", &if marked.contains(id) { "visited" } else { "" })])
     };
-    let (frames, others): (Vec<&Node>, Vec<&Node>) = diagram.nodes.iter().partition(|node| node.shape == Shape::Frame);
+    let (frames, others): (Vec<&Node>, Vec<&Node>) =
+        diagram.nodes.iter().partition(|node| matches!(node.shape, Shape::Frame | Shape::Lane));
     let area = |node: &&Node| -node.place.map_or(0.0, |it| it.width * it.height) as i64;
     for node in frames.into_iter().sorted_by_key(area) {
         group(&mut svg, &node.id);
@@ -114,7 +115,7 @@ fn draw(svg: &mut Svg, node: &Node) {
     match node.shape {
         Shape::Box => svg.rect([x, y, width, height], 0.0, "node"),
         Shape::Rounded => svg.rect([x, y, width, height], 9.0, "node"),
-        Shape::Frame => svg.rect([x, y, width, height], 4.0, "frame"),
+        Shape::Frame | Shape::Lane => svg.rect([x, y, width, height], 4.0, "frame"),
         Shape::Text => svg.rect([x, y, width, height], height / 2.0, "node dashed"),
         Shape::Circle => circle(svg, width / 2.0, "node"),
         Shape::BoldCircle => circle(svg, width / 2.0, "node thick"),
@@ -127,6 +128,12 @@ fn draw(svg: &mut Svg, node: &Node) {
     let letters = |width: f64| (width / LETTER) as usize;
     match node.shape {
         Shape::Frame if height > 2.0 * LINE + 20.0 => svg.text((x + 7.0, y + 14.0), "small faint", &node.label),
+        Shape::Lane if letters(height) >= node.label.chars().count().div_ceil(2).max(10) => {
+            svg.open("g", &[("transform", &format!("translate({:.0} {:.0}) rotate(-90)", x + LINE, centre.1))]);
+            label(svg, &node.label, (0.0, 0.0), letters(height), "middle small faint");
+            svg.close("g");
+        }
+        Shape::Lane => svg.text((x + 7.0, y + 14.0), "small faint", &node.label),
         shape if shape.has_label_inside() => label(svg, &node.label, centre, letters(width), "middle"),
         _ => {
             let lines = textwrap::wrap(&node.label, 16).len() as f64;

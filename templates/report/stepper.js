@@ -48,7 +48,7 @@ function reveal(target) {
     pane.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
   }
   if (target instanceof SVGElement && (inner.left < outer.left || inner.right > outer.right)) {
-    pane.scrollLeft += inner.right - outer.right + 40;
+    pane.scrollLeft += inner.left - outer.left - Math.max(0, outer.width - inner.width) / 2;
   }
 }
 
@@ -122,6 +122,10 @@ function stepper(run) {
     if (target) show(key ? moves[key]() : Number(step ?? now));
   });
   slider.addEventListener("input", () => show(Number(slider.value)));
+  // A wide picture starts whole, unless that would make its text too small to read.
+  const [stage, picture] = [one(".stage"), one(".picture")];
+  const scale = picture ? stage.clientWidth / picture.getBoundingClientRect().width : 1;
+  if (scale < 1 && scale > 0.55) one("[data-fit]").click();
   show(last);
   return (key) => key in moves && (show(moves[key]()), true);
 }

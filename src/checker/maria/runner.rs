@@ -14,9 +14,17 @@ use crate::checker::search::{self, AtStop, Explorer, Found, Sought};
 use crate::ir::{Formula, Goal, System};
 
 const NET: &str = "net.pn";
-/// MARIA reads an automaton only once `lbt` has ended, so with one that overfills the pipe they wait for each other.
 const TRANSLATOR: &str = "./translate";
-const TRANSLATOR_SCRIPT: &str = "#!/bin/sh\nlbt > automaton || exit\ncat automaton &\n";
+const TRANSLATOR_SCRIPT: &str = "#!/bin/sh
+# MARIA starts this in a session of its own, which stopping MARIA would not end.
+(while kill -0 $PPID; do sleep 1; done; kill 0) <&- >&- 2>&- &
+lbt > automaton
+status=$?
+kill $!
+# MARIA reads only once this has ended, so a large automaton would block in the pipe.
+cat automaton &
+exit $status
+";
 
 /// The arguments of a breadth-first search for a halted state. Options act in order, so the switches come first.
 pub fn search_arguments(switches: &[String], file: &str) -> Vec<String> {

@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::checker::names::Names;
 use crate::checker::tables::as_function;
 use crate::checker::text::{applied, wrap};
-use crate::ir::{BOOL, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
+use crate::ir::{BOOL, DefinitionId, Expr, LocalId, Op, Range, System, TableId, TypeId, VarId};
 use crate::passes::fold::{Write, next_values};
 use crate::passes::ground::Grounder;
 
@@ -19,6 +19,8 @@ pub type Scope = FxHashMap<LocalId, (String, Option<TypeId>)>;
 struct Term {
     text: String,
     ty: Option<TypeId>,
+    /// The one value that it can have. MARIA would find it too, and refuse it where it does not fit, even in code
+    /// that is never reached.
     constant: Option<i64>,
     /// Whether it can be an operand without parentheses.
     tight: bool,
@@ -31,6 +33,14 @@ impl Term {
 
     fn loose(text: String, ty: Option<TypeId>) -> Self {
         Self { tight: false, ..Self::tight(text, ty) }
+    }
+
+    fn truth(holds: bool) -> Self {
+        Self { constant: Some(holds.into()), ..Self::tight(holds.to_string(), Some(BOOL)) }
+    }
+
+    fn number(value: i64) -> Self {
+        Self { constant: Some(value), ..Self::tight(value.to_string(), None) }
     }
 
     fn operand(self) -> String {
@@ -49,6 +59,17 @@ struct Function {
     name: String,
     reads: BTreeSet<VarId>,
     ty: Option<TypeId>,
+    constant: Option<i64>,
+}
+
+impl Function {
+    fn applied(&self, arguments: &[String]) -> Term {
+        match self.constant {
+            Some(value) if self.ty == Some(BOOL) => Term::truth(value != 0),
+            Some(value) => Term::number(value),
+            None => Term::tight(applied(&self.name, arguments), self.ty),
+        }
+    }
 }
 
 pub struct Printer<'a> {
@@ -64,7 +85,7 @@ pub struct Printer<'a> {
     pub reads_halted: bool,
     type_names: FxHashMap<(Vec<TypeId>, TypeId), String>,
     symbols: FxHashMap<(TypeId, i64), String>,
-    tables: FxHashMap<TableId, String>,
+    tables: FxHashMap<TableId, Function>,
     /// By the constant arguments, which MARIA would otherwise fold even in code that is never reached.
     definitions: FxHashMap<(DefinitionId, Vec<Option<i64>>), Function>,
     action_params: FxHashSet<LocalId>,
@@ -174,9 +195,13 @@ impl<'a> Printer<'a> {
         text
     }
 
-    /// An expression as a value of a type. A constant outside it stands only in code that is never reached.
     fn fitted(&mut self, expr: &Expr, ty: Option<TypeId>, scope: &Scope) -> String {
         let term = self.term(expr, scope);
+        self.cast(term, ty)
+    }
+
+    /// A constant outside the type stands only in code that is never reached.
+    fn cast(&mut self, term: Term, ty: Option<TypeId>) -> String {
         match (ty, term.constant) {
             (None, _) => term.signed(),
             _ if term.ty == ty => term.operand(),
@@ -188,8 +213,8 @@ impl<'a> Printer<'a> {
     fn term(&mut self, expr: &Expr, scope: &Scope) -> Term {
         let system = self.system;
         match expr {
-            Expr::Bool(value) => Term::tight(value.to_string(), Some(BOOL)),
-            Expr::Int(value) => Term { constant: Some(*value), ..Term::tight(value.to_string(), None) },
+            Expr::Bool(holds) => Term::truth(*holds),
+            Expr::Int(value) => Term::number(*value),
             Expr::Symbol(ty, value) => {
                 Term { constant: Some(*value), ..Term::tight(self.symbol(*ty, *value), Some(*ty)) }
             }
@@ -206,24 +231,22 @@ impl<'a> Printer<'a> {
             Expr::Lookup(table, key) => {
                 let key = key.iter().zip(&system[*table].dims);
                 let key = key.map(|(part, &dim)| self.fitted(part, only_bool(dim), scope)).collect_vec();
-                Term::tight(applied(&self.table(*table), &key), only_bool(system[*table].ty))
+                self.table(*table).applied(&key)
             }
             Expr::Call(definition, arguments) => self.call(*definition, arguments, scope),
-            Expr::Not(inner) => Term::tight(format!("!{}", self.term(inner, scope).operand()), Some(BOOL)),
-            Expr::And(items) | Expr::Or(items) => {
-                let mut items = items.iter().map(|item| match item {
-                    Expr::Binary(..) => self.term(item, scope).text,
-                    _ => self.term(item, scope).operand(),
-                });
-                Term::loose(items.join(if matches!(expr, Expr::And(_)) { " && " } else { " || " }), Some(BOOL))
-            }
-            Expr::Binary(op, operands) if op.is_comparison() => self.comparison(*op, operands, scope),
-            Expr::Binary(op, operands) => match self.settled(expr) {
-                Some(value) => self.term(&Expr::Int(value), scope),
-                None => self.arithmetic(*op, operands, scope),
+            Expr::Not(inner) => match self.term(inner, scope) {
+                Term { constant: Some(value), .. } => Term::truth(value == 0),
+                inner => Term::tight(format!("!{}", inner.operand()), Some(BOOL)),
             },
+            Expr::And(items) => self.junction(items, false, scope),
+            Expr::Or(items) => self.junction(items, true, scope),
+            Expr::Binary(op, operands) if op.is_comparison() => self.comparison(*op, operands, scope),
+            Expr::Binary(op, operands) => self.arithmetic(*op, operands, scope),
             Expr::Ite(parts) => {
                 let [test, then, otherwise] = parts.each_ref().map(|part| self.term(part, scope));
+                if test.constant.is_some() || then.text == otherwise.text {
+                    return if test.constant == Some(0) { otherwise } else { then };
+                }
                 let ty = then.ty.filter(|_| then.ty == otherwise.ty);
                 let [then, otherwise] =
                     [then, otherwise].map(|it| if ty.is_some() { it.operand() } else { it.signed() });
@@ -237,18 +260,27 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// The one value that some arithmetic can have. MARIA would find it too, and refuse it where it does not fit.
-    fn settled(&self, expr: &Expr) -> Option<i64> {
-        let Expr::Binary(op, operands) = expr else { return expr.as_constant() };
-        match (op, operands.each_ref().map(|operand| self.settled(operand))) {
-            (Op::Sub, _) if operands[0] == operands[1] => Some(0),
-            (Op::Mul, [Some(0), _] | [_, Some(0)]) | (Op::Div | Op::Rem, [_, Some(0)]) => Some(0),
-            (_, [left, right]) => op.apply(left?, right?),
+    /// One item with the `decisive` value decides the whole.
+    fn junction(&mut self, items: &[Expr], decisive: bool, scope: &Scope) -> Term {
+        let mut open = Vec::new();
+        for item in items {
+            match self.term(item, scope) {
+                Term { constant: Some(value), .. } if (value != 0) == decisive => return Term::truth(decisive),
+                Term { constant: Some(_), .. } => {}
+                term => open.push(if matches!(item, Expr::Binary(..)) { term.text } else { term.operand() }),
+            }
         }
+        if open.is_empty() {
+            return Term::truth(!decisive);
+        }
+        Term::loose(open.join(if decisive { " || " } else { " && " }), Some(BOOL))
     }
 
     fn comparison(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
         let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
+        if let Some((left, right)) = left.constant.zip(right.constant).or((left.text == right.text).then_some((0, 0))) {
+            return Term::truth(op.apply(left, right) == Some(1));
+        }
         let fits = |value| left.ty.is_none_or(|ty| self.system[ty].range().contains(value));
         let is_alike = left.ty == right.ty || (right.ty.is_none() && right.constant.is_some_and(fits));
         let [left, right] = [left, right].map(|it| if is_alike { it.operand() } else { it.signed() });
@@ -257,20 +289,32 @@ impl<'a> Printer<'a> {
 
     fn arithmetic(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
         let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
-        if let Some((left, right)) = left.constant.zip(right.constant) {
-            return self.term(&Expr::Int(op.apply(left, right).unwrap_or(0)), scope);
+        match (op, left.constant, right.constant) {
+            (_, Some(left), Some(right)) => return Term::number(op.apply(left, right).unwrap_or(0)),
+            (Op::Mul, Some(0), _) | (Op::Mul | Op::Div | Op::Rem, _, Some(0)) => return Term::number(0),
+            (Op::Mul, Some(-1), _) => return Term::loose(format!("is int 0 - {}", right.operand()), None),
+            (Op::Mul, _, Some(-1)) => return Term::loose(format!("is int 0 - {}", left.operand()), None),
+            (Op::Sub, ..) if left.text == right.text => return Term::number(0),
+            _ => {}
         }
+        let constants = [left.constant, right.constant];
+        let ranges = [0, 1].map(|at| constants[at].map_or_else(|| self.system.range(&operands[at]), Range::only));
         let (left, right) = (
             if left.constant.is_some() { left.signed() } else { left.operand() },
             if right.constant.is_some_and(|it| it < 0) { right.signed() } else { right.operand() },
         );
-        let ranges = operands.each_ref().map(|operand| self.system.range(operand));
         let text = match op {
             // MARIA's `%` rejects a negative operand.
             Op::Rem if ranges.iter().any(|range| range.low < 0) => {
                 let computed = || format!("(is int {right} < 0 ? is int 0 - {right} : is int {right})");
-                let size = operands[1].as_constant().map_or_else(computed, |divisor| divisor.abs().to_string());
-                format!("is int {left} < 0 ? is int 0 - (is int 0 - {left}) % {size} : is int {left} % {size}")
+                let size = constants[1].map_or_else(computed, |divisor| divisor.abs().to_string());
+                match constants[0] {
+                    Some(value @ ..0) => format!("is int 0 - is int {} % {size}", -value),
+                    Some(value) => format!("is int {value} % {size}"),
+                    None => {
+                        format!("is int {left} < 0 ? is int 0 - (is int 0 - {left}) % {size} : is int {left} % {size}")
+                    }
+                }
             }
             // Its test for overflow divides the least integer by a factor, and crashes on 0 and -1.
             Op::Mul => {
@@ -297,16 +341,16 @@ impl<'a> Printer<'a> {
         name
     }
 
-    fn table(&mut self, table: TableId) -> String {
+    fn table(&mut self, table: TableId) -> Function {
         if let Some(known) = self.tables.get(&table) {
             return known.clone();
         }
         let (declared, (params, body)) = (&self.system[table], as_function(self.system, table, "k_"));
         let params =
             params.into_iter().zip(&declared.dims).map(|((local, name), &dim)| (local, (name, only_bool(dim))));
-        let name = self.declare(&declared.name, params.collect(), &body, only_bool(declared.ty)).name;
-        self.tables.insert(table, name.clone());
-        name
+        let function = self.declare(&declared.name, params.collect(), &body, only_bool(declared.ty));
+        self.tables.insert(table, function.clone());
+        function
     }
 
     fn call(&mut self, id: DefinitionId, arguments: &[Expr], scope: &Scope) -> Term {
@@ -320,9 +364,6 @@ impl<'a> Printer<'a> {
         if !self.definitions.contains_key(&key) {
             let (locals, values): (Vec<LocalId>, Vec<Expr>) = fixed.iter().map(|it| (*it.0, it.1.clone())).unzip();
             let body = self.grounder.expr(&definition.body.substitute(&locals, &values));
-            if body.as_constant().is_some() {
-                return self.term(&body, scope);
-            }
             let mut names = Names::default();
             let params = open.iter().map(|&(&it, _)| (it, (names.issue("k_", &system[it].name), param_type(self, it))));
             let name = [definition.name.clone()]
@@ -332,11 +373,11 @@ impl<'a> Printer<'a> {
             let function = self.declare(&name, params.collect(), &body, definition.boolean.then_some(BOOL));
             self.definitions.insert(key.clone(), function);
         }
-        let Function { name, reads, ty } = self.definitions[&key].clone();
+        let function = self.definitions[&key].clone();
         let mut words = open.iter().map(|&(&it, value)| self.fitted(value, param_type(self, it), scope)).collect_vec();
-        words.extend(reads.iter().map(|read| self.places[read.index()].clone()));
-        self.reads.extend(reads);
-        Term::tight(applied(&name, &words), ty)
+        words.extend(function.reads.iter().map(|read| self.places[read.index()].clone()));
+        self.reads.extend(&function.reads);
+        function.applied(&words)
     }
 
     fn declare(
@@ -347,8 +388,12 @@ impl<'a> Printer<'a> {
         ty: Option<TypeId>,
     ) -> Function {
         let outer = std::mem::take(&mut self.reads);
-        let body = self.fitted(body, ty, &params.clone().into_iter().collect());
+        let body = self.term(body, &params.clone().into_iter().collect());
         let reads = std::mem::replace(&mut self.reads, outer);
+        if body.constant.is_some() {
+            return Function { name: String::new(), reads: BTreeSet::new(), ty, constant: body.constant };
+        }
+        let body = self.cast(body, ty);
         let mut params =
             params.into_values().map(|(name, ty)| format!("{} {name}", self.declared_as(ty))).collect_vec();
         params.extend(reads.iter().map(|&read| format!("{} {}", self.place_type(read), self.places[read.index()])));
@@ -360,7 +405,7 @@ impl<'a> Printer<'a> {
             if params.is_empty() { " =" } else { "" }
         );
         self.functions.push(format!("{}\n  {};", wrap(&head, 0, "\n    "), wrap(&body, 2, "\n  ")));
-        Function { name, reads, ty }
+        Function { name, reads, ty, constant: None }
     }
 }
 

@@ -107,15 +107,8 @@ impl<'a> Pan<'a> {
             Report { ending: Ending::Complete, errors: 0, sought_cycles: true, .. } => Ok(None),
             Report { errors: 0, .. } => Err(Undecided::Failed(format!("`pan` did not search for cycles: {report:?}"))),
             Report { halted, .. } => {
-                let mut trail = self.replay(&["-N", claim])?.trail;
-                if halted {
-                    return Err(Undecided::Beyond(trail));
-                }
-                // With a choice inside `atomic`, the mark of the cycle can be misplaced.
-                if !trail.loop_starts.is_empty() {
-                    trail.loop_starts.extend(0..trail.moves.len());
-                }
-                Ok(Some(trail))
+                let trail = self.replay(&["-N", claim])?.trail;
+                if halted { Err(Undecided::Beyond(trail)) } else { Ok(Some(trail)) }
             }
         }
     }

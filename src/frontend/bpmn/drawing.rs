@@ -94,7 +94,11 @@ fn place(unplaced: &Diagram, document: &Document) -> Diagram {
             } else if let Some(place) = bounds(item, shift) {
                 let node = match (nodes.get(id), is_frame) {
                     (Some(&node), _) => diagram.nodes.push_mut(node.clone()),
-                    (_, Some(&frame)) => diagram.node(id, label(frame), Shape::Frame),
+                    (_, Some(&frame)) => {
+                        let is_upright =
+                            item.attribute("isHorizontal").map_or(place.height > place.width, |it| it == "false");
+                        diagram.node(id, label(frame), if is_upright { Shape::Frame } else { Shape::Lane })
+                    }
                     _ => continue,
                 };
                 if item.attribute("isExpanded") == Some("true") && node.shape == Shape::Rounded {

@@ -153,7 +153,7 @@ impl Atoms<'_> {
         let is_kind = |what: Happening| EVENTS.iter().any(|event| event.1 == what && event.2 == kind);
         let mut known = events.iter().filter(|event| is_kind(event.1)).map(|event| event.2.as_str()).collect_vec();
         if happening == Happening::Fault {
-            known.extend(super::STANDARD_FAULTS);
+            known.extend(super::RAISED_FAULTS);
             let ports = self.project.members.iter().flat_map(|member| member.definitions.port_types.values());
             known.extend(
                 ports

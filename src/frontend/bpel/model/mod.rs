@@ -50,8 +50,8 @@ pub const OPTIONS: &[FormalismOption] = &[
     },
 ];
 
-/// Those that the model can raise.
-const STANDARD_FAULTS: [&str; 15] = [
+/// The standard faults that the model can raise.
+const RAISED_FAULTS: [&str; 15] = [
     "ambiguousReceive",
     "completionConditionFailure",
     "conflictingReceive",

@@ -9,8 +9,8 @@ use crate::frontend::bpel::findings::{repeated_names, repeats};
 use crate::frontend::bpel::names::Name;
 use crate::frontend::bpel::syntax::{Activity, Catch, Handlers, Scope};
 
-/// Those that `exitOnStandardFault` turns into an exit: all but `joinFailure`.
-const STANDARD_FAULTS: [&str; 19] = [
+/// The standard faults that `exitOnStandardFault` turns into an exit: all but `joinFailure`.
+const EXITING_FAULTS: [&str; 19] = [
     "ambiguousReceive",
     "completionConditionFailure",
     "conflictingReceive",
@@ -120,7 +120,7 @@ impl<'a> Checker<'a, '_> {
                 .help("merge the two");
         }
         for fault in catches.iter().flat_map(|catch| &catch.fault) {
-            if self.exits && fault.is_bpel() && STANDARD_FAULTS.contains(&fault.local.as_str()) {
+            if self.exits && fault.is_bpel() && EXITING_FAULTS.contains(&fault.local.as_str()) {
                 self.findings
                     .warning(
                         "SA00003",
