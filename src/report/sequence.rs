@@ -115,25 +115,33 @@ pub fn svg(trace: &Trace, styled: bool) -> String {
     svg.finish()
 }
 
-/// Both languages read marks in a label, and both take a character by its number.
-fn by_number(text: &str, opening: &str) -> String {
-    let is_plain = |c: char| c.is_alphanumeric() || " ,.()=?!'+".contains(c);
-    printable(text)
-        .chars()
-        .map(|c| if is_plain(c) { c.to_string() } else { format!("{opening}{};", u32::from(c)) })
+/// Both languages read marks in a label, and both take a character by its number. Some are marks only at the start
+/// or in pairs.
+fn by_number(text: &str, numbered: fn(u32) -> String) -> String {
+    let is_plain = |before: Option<char>, letter: char| {
+        let is_alone = before.is_some_and(|before| before != letter);
+        letter.is_alphanumeric()
+            || !letter.is_ascii()
+            || " ,()?".contains(letter)
+            || (is_alone && ".=!'+-_[]".contains(letter))
+    };
+    let text = printable(text);
+    let letters = [None].into_iter().chain(text.chars().map(Some)).zip(text.chars());
+    letters
+        .map(|(before, letter)| if is_plain(before, letter) { letter.into() } else { numbered(letter.into()) })
         .collect()
 }
 
 struct Language {
     head: &'static str,
     foot: &'static str,
-    entity: &'static str,
+    numbered: fn(u32) -> String,
     participant: fn(usize, &str) -> String,
     arrow: &'static str,
 }
 
 fn script(trace: &Trace, language: &Language) -> String {
-    let (mut text, escaped) = (format!("{}\n", language.head), |label: &str| by_number(label, language.entity));
+    let (mut text, escaped) = (format!("{}\n", language.head), |label: &str| by_number(label, language.numbered));
     lanes(trace)
         .iter()
         .enumerate()
@@ -163,7 +171,7 @@ pub fn mermaid(trace: &Trace) -> String {
         &Language {
             head: "sequenceDiagram",
             foot: "",
-            entity: "#",
+            numbered: |code| format!("#{code};"),
             participant: |at, name| format!("p{at} as {name}"),
             arrow: "->>",
         },
@@ -176,7 +184,8 @@ pub fn plantuml(trace: &Trace) -> String {
         &Language {
             head: "@startuml",
             foot: "@enduml\n",
-            entity: "&#",
+            // PlantUML also has `&#36;`, but crashes on that for `$` and `\`.
+            numbered: |code| format!("<U+{code:04X}>"),
             participant: |at, name| format!("\"{name}\" as p{at}"),
             arrow: "->",
         },

@@ -6,8 +6,7 @@ use crate::common::*;
 
 /// A net with a dead end, whose names are meant to leave whatever they are written into.
 pub fn net_with_odd_names() -> String {
-    let name =
-        "<name><text>名前\"'; */ &lt;/script&gt;&lt;img src=x&gt; {{ \\ ]]&gt; --&#10;@enduml&#10; #1</text></name>";
+    let name = "<name><text>名前\"'; */ &lt;/script&gt;&lt;img src=x&gt; {{ \\ $x **b** ]]&gt; --&#10;@enduml&#10; #1</text></name>";
     let net = replaced(
         &fixture("pnml/tools.pnml"),
         r#"<place id="has_left"/>"#,
@@ -34,6 +33,12 @@ fn names_stay_text_in_every_output() {
     }
     assert!(!folder.read("html").contains("<img src=x"));
     assert_eq!(folder.read("plantuml").lines().filter(|line| line.trim_start().starts_with("@enduml")).count(), 1);
+    if has_program("plantuml") {
+        let picture = folder.shell("plantuml -charset UTF-8 -tsvg -pipe < plantuml").stdout;
+        let picture = roxmltree::Document::parse(&picture).unwrap();
+        let mut texts = picture.descendants().filter(|node| node.has_tag_name("text")).filter_map(|node| node.text());
+        assert!(texts.any(|text| text.contains(r"*/ </script><img src=x> {{ \ $x **b** ]]> --")), "{picture:?}");
+    }
     assert!(!folder.read("mermaid").contains("<img"));
     folder.write("dot", text(["translate", &net, "--to", "dot"]).stdout);
     if has_program("dot") {

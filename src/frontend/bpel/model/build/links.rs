@@ -129,9 +129,11 @@ impl<'a> Builder<'a, '_> {
             None => (Term::any(links.iter().map(|link| link.status.read().is(Term::TRUE))), Vec::new()),
             Some(condition) => self.join_condition(context, condition),
         };
+        // A picture must not mark it as a part of the path.
+        let passed_by = &Context { activity: None, ..context.at(context.origin) };
         let refusal = match activity.suppress_join_failure {
             true => [
-                vec![self.scene(context, format!("{title} is skipped: its join condition is false"))],
+                vec![self.scene(passed_by, format!("{title} is skipped: its join condition is false"))],
                 self.skip(context, activity),
                 next,
             ],
