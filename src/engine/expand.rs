@@ -63,16 +63,12 @@ impl<'a> Expander<'a> {
         match self
             .shortcuts
             .as_mut()
-            .map_or(Shortcut::General, |shortcuts| shortcuts.find(instance as usize, state, code))
+            .map_or(Shortcut::General, |shortcuts| shortcuts.find::<W>(instance as usize, state, code))
         {
             Shortcut::Refused => {}
             Shortcut::General => return self.interpret(instance, state, steps, targets),
-            Shortcut::Effect(patches) => {
-                let start = targets.len();
-                targets.extend_from_slice(&state[..width::<W>(state.len())]);
-                patches
-                    .iter()
-                    .for_each(|it| targets[start + it.word] = (state[it.word] & it.keep).wrapping_add(it.add));
+            Shortcut::Effect(effect) => {
+                effect.apply::<W>(state, targets);
                 steps.push((instance, None));
             }
         }
@@ -108,7 +104,7 @@ impl<'a> Expander<'a> {
         let (program, ended) = (self.program, self.machine.ended);
         let code = || Code { condition: &program.watched[watch], effect: &[], fields: &program.layout.fields, ended };
         let tree = program.instances.len() + 2 * watch + usize::from(ended);
-        match self.shortcuts.as_mut().map_or(Shortcut::General, |shortcuts| shortcuts.find(tree, state, code)) {
+        match self.shortcuts.as_mut().map_or(Shortcut::General, |shortcuts| shortcuts.find::<0>(tree, state, code)) {
             Shortcut::General => {
                 self.machine.enabled.clear();
                 self.machine.enabled.extend(steps.iter().map(|step| program.instances[step.0 as usize].call.action));

@@ -11,6 +11,7 @@ mod index;
 mod layout;
 mod ltl;
 mod program;
+mod recent;
 mod reduced;
 mod search;
 mod shortcuts;

@@ -290,7 +290,7 @@ impl<'a> Search<'a> {
         let states = wide.repack(narrow, (0..self.store.len()).map(|number| self.store.get(number)));
         self.store = Store::new(wide.words, states);
         self.program.lay_out(wide);
-        self.workers.iter_mut().for_each(|worker| worker.shortcuts = None);
+        self.workers.iter_mut().for_each(|worker| (worker.shortcuts, worker.recent) = (None, None));
         budget.proceed()
     }
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::code::{Step, Value};
 use super::layout::Field;
+use super::store::width;
 use super::tracer::{Patch, Tracer};
 use crate::ir::Range;
 
@@ -36,9 +37,35 @@ struct Test {
 pub enum Shortcut<'a> {
     /// The condition is false, or the step aborts.
     Refused,
-    Effect(&'a [Patch]),
+    Effect(&'a Effect),
     /// The general machine has to run the code.
     General,
+}
+
+/// Most steps change one word, so the first patch is at hand.
+pub struct Effect {
+    first: Patch,
+    others: Box<[Patch]>,
+}
+
+impl Effect {
+    fn of(mut patches: Vec<Patch>) -> Self {
+        Self { first: patches.pop().unwrap_or(Patch { word: 0, keep: u64::MAX, add: 0 }), others: patches.into() }
+    }
+
+    /// Appends the state that it leads to.
+    #[inline(always)]
+    pub fn apply<const W: usize>(&self, state: &[u64], targets: &mut Vec<u64>) {
+        let patched = |word: u64, patch: &Patch| (word & patch.keep).wrapping_add(patch.add);
+        if W == 1 {
+            return targets.push(patched(state[0], &self.first));
+        }
+        let start = targets.len();
+        targets.extend_from_slice(&state[..width::<W>(state.len())]);
+        let target = &mut targets[start..];
+        target[self.first.word] = patched(state[self.first.word], &self.first);
+        self.others.iter().for_each(|patch| target[patch.word] = patched(state[patch.word], patch));
+    }
 }
 
 #[derive(Default)]
@@ -48,7 +75,7 @@ pub struct Shortcuts {
     tests: Vec<Test>,
     /// What each test says about cells.
     meanings: Vec<Vec<(usize, Range)>>,
-    effects: Vec<Box<[Patch]>>,
+    effects: Vec<Effect>,
 }
 
 /// The code behind one tree, with all that it may read.
@@ -61,9 +88,9 @@ pub struct Code<'a> {
 
 impl Test {
     #[inline(always)]
-    fn passes(&self, state: &[u64]) -> bool {
+    fn passes<const W: usize>(&self, state: &[u64]) -> bool {
         // A cell below its range wraps round to a value above its span, so one subtraction finds both kinds of miss.
-        let offsets = (state[self.word as usize] & self.mask).wrapping_sub(self.low);
+        let offsets = (state[if W == 1 { 0 } else { self.word as usize }] & self.mask).wrapping_sub(self.low);
         let (slack, top_borrows) = self.span.overflowing_sub(offsets);
         ((slack ^ self.span ^ offsets) & self.borrows | u64::from(top_borrows)) == 0
     }
@@ -89,10 +116,15 @@ impl Shortcuts {
     }
 
     #[inline(always)]
-    pub fn find<'c>(&mut self, tree: usize, state: &[u64], code: impl FnOnce() -> Code<'c>) -> Shortcut<'_> {
+    pub fn find<'c, const W: usize>(
+        &mut self,
+        tree: usize,
+        state: &[u64],
+        code: impl FnOnce() -> Code<'c>,
+    ) -> Shortcut<'_> {
         let mut at = self.roots[tree];
         while let Some(test) = self.tests.get(at as usize) {
-            at = if test.passes(state) { test.next[1] } else { test.next[0] };
+            at = if test.passes::<W>(state) { test.next[1] } else { test.next[0] };
         }
         match if at == UNTRACED { self.grow(tree, state, &code()) } else { at } {
             REFUSED => Shortcut::Refused,
@@ -108,7 +140,7 @@ impl Shortcuts {
         let mut tracer = Tracer::new(code.fields, state, code.ended);
         let (mut at, mut edge, mut failed) = (self.roots[tree], None, 0);
         while let Some(test) = self.tests.get(at as usize) {
-            let (passes, meaning) = (test.passes(state), &self.meanings[at as usize]);
+            let (passes, meaning) = (test.passes::<0>(state), &self.meanings[at as usize]);
             meaning
                 .iter()
                 .filter(|_| passes || meaning.len() == 1)
@@ -125,7 +157,7 @@ impl Shortcuts {
             None => GENERAL,
             Some(false) => REFUSED,
             Some(true) => {
-                self.effects.push(tracer.patches().into());
+                self.effects.push(Effect::of(tracer.patches()));
                 FIRST_EFFECT + self.effects.len() as u32 - 1
             }
         };

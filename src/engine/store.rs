@@ -5,6 +5,8 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
+use super::recent::Recent;
+
 pub struct Store {
     words: usize,
     len: usize,
@@ -210,6 +212,26 @@ impl Shared<'_> {
             prefetch(self.table.as_ptr().wrapping_add(home(hash, self.table.len())));
             batch.hashes.push(hash);
         }
+    }
+
+    /// The same, but it takes the recent states out of the batch.
+    #[inline(always)]
+    pub fn announce_new<const W: usize>(&self, batch: &mut Batch, recent: &mut Recent) {
+        let (words, first) = (width::<W>(self.words), batch.hashes.len());
+        let (mut kept, count) = (first, batch.words.len() / words);
+        batch.hashes.resize(count, 0);
+        let (states, hashes) = (&mut batch.words[..], &mut batch.hashes[..]);
+        for at in first..count {
+            let state = &states[at * words..][..words];
+            let hash = hash(state);
+            let is_new = !recent.repeats::<W>(hash, state);
+            prefetch(self.table.as_ptr().wrapping_add(home(hash, self.table.len()) * usize::from(is_new)));
+            states.copy_within(at * words..(at + 1) * words, kept * words);
+            hashes[kept] = hash;
+            kept += usize::from(is_new);
+        }
+        batch.words.truncate(kept * words);
+        batch.hashes.truncate(kept);
     }
 
     /// The whole batch has been announced. Gives whether there was room. If not, nothing has changed.

@@ -7,13 +7,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::code::Exit;
 use super::expand::{Expander, Overflow, Steps};
 use super::program::Program;
+use super::recent::Recent;
 use super::search::{Reductions, STOPPED, Sightings};
 use super::shortcuts::Shortcuts;
 use super::store::{Batch, Shared};
 use super::stubborn::Scratch;
 
 /// Steps whose targets a thread stores at a time.
-const BATCH_STEPS: usize = 128;
+const BATCH_STEPS: usize = 256;
 
 /// Why a thread stopped before the wave was over.
 pub enum Obstacle {
@@ -57,6 +58,7 @@ pub struct Wave<'a> {
 #[repr(align(128))]
 pub struct Worker {
     pub shortcuts: Option<Shortcuts>,
+    pub recent: Option<Recent>,
     pub sightings: Sightings,
     pub harvest: Harvest,
     /// What is left of its block.
@@ -84,6 +86,11 @@ impl Worker {
 
     fn work_on<const W: usize>(&mut self, wave: &Wave, expander: &mut Expander) -> Result<(), Obstacle> {
         let mut state = vec![0; wave.program.layout.words];
+        // An edge needs the number of its target, which only the table has.
+        if self.recent.is_none() && wave.is_long && !wave.keeps_edges {
+            wave.store.read::<W>(0, &mut state);
+            self.recent = Some(Recent::new(&state, wave.end));
+        }
         loop {
             if self.block.is_empty() {
                 let first = wave.next.fetch_add(wave.block, Relaxed);
@@ -100,6 +107,7 @@ impl Worker {
                 self.harvest.ends.truncate(undo.0);
                 self.harvest.reduced.truncate(undo.1);
                 self.harvest.skipped = undo.2;
+                self.recent = None;
                 return stored;
             }
             if wave.keeps_edges {
@@ -146,7 +154,10 @@ impl Worker {
                 let mut targets = self.batch.words[first_word..].chunks_exact_mut(state.len());
                 targets.try_for_each(|target| symmetry.canonicalise(&program.layout, target)).map_err(overflow)?;
             }
-            wave.store.announce::<W>(&mut self.batch);
+            match &mut self.recent {
+                Some(recent) => wave.store.announce_new::<W>(&mut self.batch, recent),
+                None => wave.store.announce::<W>(&mut self.batch),
+            }
             self.step_ends.push(self.steps.len());
             if self.steps.len() >= BATCH_STEPS {
                 break;

@@ -1,0 +1,30 @@
+//! The states that one thread has produced of late. Neighbours in a search share most of their successors, so this small
+//! cache spares most visits to the large table.
+
+use super::store::width;
+
+/// It has to stay in a core's own cache.
+const MOST_WORDS: usize = 1 << 15;
+
+/// Every state in it is stored, or is in the batch under way. If a batch is not stored, the cache must be dropped.
+pub struct Recent {
+    slots: usize,
+    states: Vec<u64>,
+}
+
+impl Recent {
+    /// For a search of about so many states. It starts with one that is stored in every slot.
+    pub fn new(stored: &[u64], states: usize) -> Self {
+        let slots = states.min(MOST_WORDS / stored.len()).next_power_of_two();
+        Self { slots, states: stored.repeat(slots) }
+    }
+
+    /// Puts a state in, and gives whether it was there. It does not branch, since the answer cannot be predicted.
+    #[inline(always)]
+    pub fn repeats<const W: usize>(&mut self, hash: u64, state: &[u64]) -> bool {
+        let words = width::<W>(state.len());
+        let slot = &mut self.states[((hash >> 32) as usize & (self.slots - 1)) * words..][..words];
+        slot.iter_mut().zip(state).fold(0, |difference, (old, &new)| difference | (std::mem::replace(old, new) ^ new))
+            == 0
+    }
+}
