@@ -49,7 +49,16 @@ fn variants() -> Vec<Builtin> {
         ..Builtin::new(1)
     };
     let reducing = |threads, symmetry, partial_order| Builtin { symmetry, partial_order, ..eager(threads) };
-    vec![eager(1), eager(2), eager(5), reducing(1, true, false), reducing(1, false, true), reducing(3, true, true)]
+    let by_default = Builtin { symmetry: true, partial_order: true, ..Builtin::new(2) };
+    vec![
+        eager(1),
+        eager(2),
+        eager(5),
+        reducing(1, true, false),
+        reducing(1, false, true),
+        reducing(3, true, true),
+        by_default,
+    ]
 }
 
 pub fn differences(system: &System, tally: &mut Tally) -> Vec<String> {

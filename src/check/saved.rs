@@ -155,8 +155,12 @@ pub fn replay(model: &Model, path: &Path, options: &Options) -> Result<Report, E
 fn judge(model: &Model, path: &Path, options: &Options, sources: &mut Sources) -> Fallible<Report> {
     let (system, (saved, span)) = (&model.system, read(path, sources)?);
     let names = if options.only.is_empty() { Vec::from_iter(saved.property.clone()) } else { options.only.clone() };
-    let properties =
-        if names.is_empty() { Vec::new() } else { selected(system, &names).map_err(|problem| problem.at(span))? };
+    let is_saved_name = options.only.is_empty();
+    let explained = |problem: Diagnostic| {
+        let help = "give it as you gave it to `check`, or choose another property with `--only`";
+        if is_saved_name { problem.at(span).help(help) } else { problem }
+    };
+    let properties = if names.is_empty() { Vec::new() } else { selected(system, &names).map_err(explained)? };
     let changed = saved
         .parameters
         .iter()

@@ -22,6 +22,7 @@ fn formulas_and_patterns_mean_what_the_manual_says() {
         ("ltl", "Second R a.n < 3", true),
         ("ltl", "forall i in 1..3: <> a.n == i", true),
         ("ltl", "exists i in 4..5: <> a.n == i", false),
+        ("ltl", "forall x in A: <> x.n == 3", true),
         ("ltl", "First ~> Third", true),
         ("ltl", "Third responds to First", true),
         ("ltl", "First responds to Third", false),
