@@ -4,8 +4,9 @@ mod by_hand;
 mod fairness;
 mod net;
 mod output;
+mod printer;
 mod runner;
-mod terms;
+mod term;
 
 use super::process::describe_program;
 use super::{Checker, Claim, Provenance};

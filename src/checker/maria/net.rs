@@ -4,7 +4,7 @@ use askama::Template;
 use itertools::Itertools;
 
 use super::fairness;
-use super::terms::{Printer, Scope};
+use super::printer::{Printer, Scope};
 use crate::checker::Provenance;
 use crate::checker::fingerprint::fingerprint;
 use crate::checker::names::{Names, comment, identifier};

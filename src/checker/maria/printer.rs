@@ -6,52 +6,16 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::term::Term;
 use crate::checker::names::Names;
 use crate::checker::tables::as_function;
 use crate::checker::text::{applied, wrap};
-use crate::ir::{BOOL, DefinitionId, Expr, LocalId, Op, Range, System, TableId, TypeId, VarId};
+use crate::ir::{BOOL, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
 use crate::passes::fold::{Write, next_values};
 use crate::passes::ground::Grounder;
 
 /// The name and the type of each local. No type stands for MARIA's own `int`.
 pub type Scope = FxHashMap<LocalId, (String, Option<TypeId>)>;
-
-struct Term {
-    text: String,
-    ty: Option<TypeId>,
-    /// The one value that it can have. MARIA would find it too, and refuse it where it does not fit, even in code
-    /// that is never reached.
-    constant: Option<i64>,
-    /// Whether it can be an operand without parentheses.
-    tight: bool,
-}
-
-impl Term {
-    fn tight(text: String, ty: Option<TypeId>) -> Self {
-        Self { text, ty, constant: None, tight: true }
-    }
-
-    fn loose(text: String, ty: Option<TypeId>) -> Self {
-        Self { tight: false, ..Self::tight(text, ty) }
-    }
-
-    fn truth(holds: bool) -> Self {
-        Self { constant: Some(holds.into()), ..Self::tight(holds.to_string(), Some(BOOL)) }
-    }
-
-    fn number(value: i64) -> Self {
-        Self { constant: Some(value), ..Self::tight(value.to_string(), None) }
-    }
-
-    fn operand(self) -> String {
-        if self.tight { self.text } else { format!("({})", self.text) }
-    }
-
-    /// A bare number is unsigned, and would make the operation so.
-    fn signed(self) -> String {
-        if self.ty.is_none() && self.constant.is_none() { self.operand() } else { format!("is int {}", self.operand()) }
-    }
-}
 
 /// A function that is declared, with the places that it reads: MARIA's functions see only their arguments.
 #[derive(Clone)]
@@ -241,7 +205,10 @@ impl<'a> Printer<'a> {
             Expr::And(items) => self.junction(items, false, scope),
             Expr::Or(items) => self.junction(items, true, scope),
             Expr::Binary(op, operands) if op.is_comparison() => self.comparison(*op, operands, scope),
-            Expr::Binary(op, operands) => self.arithmetic(*op, operands, scope),
+            Expr::Binary(op, operands) => {
+                let terms = operands.each_ref().map(|operand| self.term(operand, scope));
+                Term::arithmetic(*op, terms, operands.each_ref().map(|operand| system.range(operand)))
+            }
             Expr::Ite(parts) => {
                 let [test, then, otherwise] = parts.each_ref().map(|part| self.term(part, scope));
                 if test.constant.is_some() || then.text == otherwise.text {
@@ -285,49 +252,6 @@ impl<'a> Printer<'a> {
         let is_alike = left.ty == right.ty || (right.ty.is_none() && right.constant.is_some_and(fits));
         let [left, right] = [left, right].map(|it| if is_alike { it.operand() } else { it.signed() });
         Term::loose(format!("{left} {} {right}", op.symbol()), Some(BOOL))
-    }
-
-    fn arithmetic(&mut self, op: Op, operands: &[Expr; 2], scope: &Scope) -> Term {
-        let [left, right] = operands.each_ref().map(|operand| self.term(operand, scope));
-        match (op, left.constant, right.constant) {
-            (_, Some(left), Some(right)) => return Term::number(op.apply(left, right).unwrap_or(0)),
-            (Op::Mul, Some(0), _) | (Op::Mul | Op::Div | Op::Rem, _, Some(0)) => return Term::number(0),
-            (Op::Mul, Some(-1), _) => return Term::loose(format!("is int 0 - {}", right.operand()), None),
-            (Op::Mul, _, Some(-1)) => return Term::loose(format!("is int 0 - {}", left.operand()), None),
-            (Op::Sub, ..) if left.text == right.text => return Term::number(0),
-            _ => {}
-        }
-        let constants = [left.constant, right.constant];
-        let ranges = [0, 1].map(|at| constants[at].map_or_else(|| self.system.range(&operands[at]), Range::only));
-        let (left, right) = (
-            if left.constant.is_some() { left.signed() } else { left.operand() },
-            if right.constant.is_some_and(|it| it < 0) { right.signed() } else { right.operand() },
-        );
-        let text = match op {
-            // MARIA's `%` rejects a negative operand.
-            Op::Rem if ranges.iter().any(|range| range.low < 0) => {
-                let computed = || format!("(is int {right} < 0 ? is int 0 - {right} : is int {right})");
-                let size = constants[1].map_or_else(computed, |divisor| divisor.abs().to_string());
-                match constants[0] {
-                    Some(value @ ..0) => format!("is int 0 - is int {} % {size}", -value),
-                    Some(value) => format!("is int {value} % {size}"),
-                    None => {
-                        format!("is int {left} < 0 ? is int 0 - (is int 0 - {left}) % {size} : is int {left} % {size}")
-                    }
-                }
-            }
-            // Its test for overflow divides the least integer by a factor, and crashes on 0 and -1.
-            Op::Mul => {
-                let sides = [(&left, &right, ranges[0]), (&right, &left, ranges[1])];
-                let special = |value| sides.iter().filter(move |side| side.2.contains(value));
-                let zero = special(0).map(|(factor, ..)| format!("is int {factor} == 0 ? is int 0"));
-                let negated =
-                    special(-1).map(|(factor, other, _)| format!("is int {factor} + 1 == 0 ? is int 0 - {other}"));
-                zero.chain(negated).rfold(format!("is int {left} * {right}"), |rest, case| format!("{case} : ({rest})"))
-            }
-            _ => format!("{left} {} {right}", op.symbol()),
-        };
-        Term::loose(text, None)
     }
 
     fn symbol(&mut self, ty: TypeId, value: i64) -> String {
