@@ -17,7 +17,8 @@ pub struct Measured {
 impl Measured {
     /// As tracelift, `pan`, MARIA or the C baseline prints it.
     fn states(&self) -> Option<u64> {
-        match serde_json::from_str::<serde_json::Value>(&self.output) {
+        // A long search prints its progress before the answer.
+        match serde_json::from_str::<serde_json::Value>(&self.output[self.output.find('{').unwrap_or(0)..]) {
             Ok(answer) => answer["states"].as_u64(),
             Err(_) => [" states, ", " states ("]
                 .iter()

@@ -41,7 +41,7 @@ impl Checker for NuSmv {
     }
 
     fn install_command(&self) -> &'static str {
-        "sh .ci/install-nusmv.sh ~/.local"
+        "sh .ci/install-nusmv.sh ~/.local  # in tracelift's sources; or get it from https://nusmv.fbk.eu"
     }
 
     fn suits(&self, goal: &Goal) -> bool {
