@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use crate::answer::{Budget, Progress};
-use crate::engine::Builtin;
+use crate::engine::{ALL_CORES, Builtin};
 
 /// Start from [`Options::default`] and change fields.
 #[derive(Clone)]
@@ -69,13 +69,11 @@ impl Options {
 
     pub(crate) fn builtin(&self) -> Builtin {
         let uses = |reduction| self.reductions.as_ref().is_none_or(|chosen| chosen.contains(&reduction));
-        let threads =
-            self.threads.or_else(|| std::thread::available_parallelism().ok().map(usize::from)).unwrap_or(1).max(1);
         Builtin {
             symmetry: uses(Reduction::Symmetry),
             partial_order: uses(Reduction::PartialOrder),
             insists: self.reductions.is_some(),
-            ..Builtin::new(threads)
+            ..Builtin::new(self.threads.map_or(ALL_CORES, |threads| threads.max(1)))
         }
     }
 

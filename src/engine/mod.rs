@@ -27,7 +27,7 @@ mod worker;
 use itertools::Itertools;
 
 use self::reduced::Reduced;
-pub use self::search::Tuning;
+pub use self::search::{ALL_CORES, Tuning};
 use self::search::{Keep, Search};
 use self::symmetry::Symmetry;
 use self::verdicts::{Questions, is_temporal, why_incomplete};

@@ -18,6 +18,9 @@ use crate::ir::{Defect, Expr, State, System};
 /// The target of a step that faults or reaches a bound.
 pub const STOPPED: u32 = u32::MAX;
 
+/// As a number of threads. The cores are counted only once a search is large enough to use them.
+pub const ALL_CORES: usize = 0;
+
 /// Limits are looked at between waves, which grow or shrink towards this length.
 const WAVE_TIME: Duration = Duration::from_millis(40);
 
@@ -189,7 +192,11 @@ impl<'a> Search<'a> {
     }
 
     fn wave(&mut self, end: usize, budget: &Budget) -> Result<(), Undecided> {
-        let threads = if end - self.expanded >= self.tuning.parallel_from { self.tuning.threads } else { 1 };
+        let is_large = end - self.expanded >= self.tuning.parallel_from;
+        if is_large && self.tuning.threads == ALL_CORES {
+            self.tuning.threads = std::thread::available_parallelism().map_or(1, usize::from);
+        }
+        let threads = if is_large { self.tuning.threads } else { 1 };
         for at in 0..threads {
             if at == self.workers.len() {
                 self.workers.push(Worker::default());
