@@ -120,10 +120,7 @@ pub fn svg(trace: &Trace, styled: bool) -> String {
 fn by_number(text: &str, numbered: fn(u32) -> String) -> String {
     let is_plain = |before: Option<char>, letter: char| {
         let is_alone = before.is_some_and(|before| before != letter);
-        letter.is_alphanumeric()
-            || !letter.is_ascii()
-            || " ,()?".contains(letter)
-            || (is_alone && ".=!'+-_[]".contains(letter))
+        letter.is_alphanumeric() || " ,()?".contains(letter) || (is_alone && ".=!'+-_[]".contains(letter))
     };
     let text = printable(text);
     let letters = [None].into_iter().chain(text.chars().map(Some)).zip(text.chars());
