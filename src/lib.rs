@@ -50,7 +50,7 @@ pub use model::{Model, TRACE_FORMATS, doctor};
 pub use report::TextStyle;
 pub use results::{
     Abstraction, Change, CheckerStatus, Detail, Diagnostic, Error, Exploration, Finding, Inspection, Message,
-    NotChecked, PropertyResult, Related, Report, Section, Status, Step, Trace, TraceKind, Verdict,
+    NotChecked, PartVerdicts, PropertyResult, Related, Report, Section, Status, Step, Trace, TraceKind, Verdict,
 };
 pub use simulation::Simulation;
 pub use source::{Location, Severity};

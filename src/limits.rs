@@ -70,5 +70,22 @@ pub const BPEL_STEPS: usize = 200_000;
 /// Nodes of a BPMN diagram, with its calls and parallel instances written out.
 pub const BPMN_NODES: usize = 20_000;
 
+/// The same for processes in several files. With more, each is checked with its calls open.
+pub const BPMN_LINKED_NODES: usize = 2_500;
+/// States that are searched for such processes, before each is checked with its calls open.
+pub const PART_STATES: usize = 200_000;
+/// Runs of a BPMN loop, firings of a timer cycle, and instances of a task, that are counted exactly.
+pub const BPMN_REPETITIONS: usize = 100;
+/// Parallel instances of a BPMN sub-process that are written out.
+pub const BPMN_COPIES: usize = 16;
+/// Bytes in one expression or script of BPMN or DMN that is evaluated.
+pub const EXPRESSION_BYTES: usize = 20_000;
+/// Nodes of one such expression, with the decisions and assignments that it reads written out.
+pub const EXPRESSION_NODES: usize = 200_000;
+/// Combinations of values for which it is evaluated, and those times its nodes.
+pub const EXPRESSION_CASES: usize = 50_000;
+pub const EXPRESSION_WORK: usize = 100_000_000;
+/// Values of one variable that are computed and tracked exactly, such as those of a counter.
+pub const COMPUTED_VALUES: usize = 128;
 /// The stack on which models are processed, enough for the deepest input that the limits admit.
 pub const STACK_BYTES: usize = 256 << 20;

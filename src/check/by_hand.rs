@@ -18,7 +18,7 @@ use crate::results::{self, Error, PropertyResult, Report};
 use crate::source::{Diagnostic, Fallible, Sources, Span};
 
 pub fn lift(model: &Arc<LoadedModel>, trail: &Path, options: &Options) -> Result<Report, Error> {
-    let mut sources = model.sources.clone();
+    let mut sources = Sources::clone(&model.sources);
     match results(model, trail, options, &mut sources) {
         Ok(results) => Ok(wording::report(model, results, &[])),
         Err(problem) => Err(results::Diagnostic::located(&problem, &sources).into()),
@@ -31,7 +31,7 @@ fn results(
     options: &Options,
     sources: &mut Sources,
 ) -> Fallible<Vec<PropertyResult>> {
-    let candidates = selected(&model.system, &options.only)?;
+    let candidates = selected(&model.system.properties, &options.only)?;
     let portfolio = Portfolio::new(model, &options.clone().with_engine(EngineKind::Builtin))?;
     let file = sources.read(path)?;
     let problem = |message: String, help: &str| Diagnostic::error("trail", message).at(Span::start_of(file)).help(help);

@@ -6,12 +6,15 @@ use itertools::Itertools;
 
 use super::portfolio::{Choice, Portfolio, installed};
 use super::{Options, wording};
-use crate::answer::{CountRequest, Counts, Engine, Undecided};
+use crate::answer::{Budget, CountRequest, Counts, Engine, Undecided};
 use crate::kinds::EngineKind;
 use crate::loaded::LoadedModel;
 use crate::replay::confirm_stop;
 use crate::results::Exploration;
 use crate::source::{Diagnostic, Fallible};
+
+/// The most states of a second search, which only finds the outcomes.
+const OUTCOME_STATES: usize = 50_000;
 
 /// `auto` means the built-in engine here, because no checker gives all the counts.
 pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Exploration> {
@@ -22,7 +25,8 @@ pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Explorat
         return Err(Diagnostic::error("usage", "only the built-in engine counts with reductions")
             .help("use `--engine builtin`"));
     }
-    let request = CountRequest { ends: model.notation.has_outcomes() };
+    let counting = model.notation.counting_outcomes(system);
+    let request = CountRequest { ends: model.notation.has_outcomes() && counting.is_none() };
     let mut notes = Vec::new();
     let (engine, mut counts) = match portfolio.choice {
         Choice::Auto | Choice::Builtin => {
@@ -44,7 +48,22 @@ pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Explorat
             }
         }
     }
-    let (outcome_lines, outcomes) = model.notation.outcomes(system, &counts.ends).into_iter().unzip();
+    let outcomes =
+        match &counting {
+            Some(counting) => {
+                let is_small =
+                    counts.incomplete.is_none() && counts.states.is_some_and(|states| states < OUTCOME_STATES as u64);
+                let budget = Budget { states: OUTCOME_STATES, ..portfolio.budget.clone() };
+                let ends = is_small.then(|| portfolio.builtin.count(counting, &CountRequest { ends: true }, &budget));
+                let ends = ends.filter(|it| it.incomplete.is_none()).map(|it| it.ends);
+                notes.extend(ends.is_none().then(|| {
+                    "the outcomes are not listed: a loop makes them endless, or the model is large".to_owned()
+                }));
+                model.notation.outcomes(counting, &ends.unwrap_or_default())
+            }
+            None => model.notation.outcomes(system, &counts.ends),
+        };
+    let (outcome_lines, outcomes) = outcomes.into_iter().unzip();
     Ok(Exploration {
         diagnostics: model.inspection.diagnostics.clone(),
         engine: engine.to_string(),

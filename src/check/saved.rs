@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 use super::decision::Decision;
 use super::options::Options;
 use super::portfolio::Portfolio;
+use super::saved_steps::{Candidate, Step, arguments, candidates};
 use super::{selected, wording};
 use crate::answer::{Answer, Trail, Undecided};
-use crate::ir::{Goal, Interpreter, Move, Outcome, Property, State, System};
+use crate::ir::{Goal, Property};
 use crate::kinds::{EngineKind, UnknownKind};
 use crate::loaded::LoadedModel;
 use crate::replay::{End, confirm, follow};
@@ -21,8 +22,6 @@ use crate::source::{Diagnostic, Fallible, Sources, Span};
 
 const FORMAT: &str = "tracelift-trace";
 const VERSION: u32 = 1;
-/// Where several actions have one name, this many interpretations of the steps are followed at once.
-const MOST_CANDIDATES: usize = 32;
 
 #[derive(Deserialize)]
 struct Header {
@@ -40,25 +39,6 @@ struct Saved {
     property: Option<String>,
     steps: Vec<Step>,
     loop_start: Option<usize>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Step {
-    action: String,
-    /// Which of the actions with that name, from 0.
-    variant: usize,
-    arguments: Vec<String>,
-    /// Its number in the chart and what the chart says; none for bookkeeping.
-    shown: Option<(usize, String)>,
-}
-
-fn arguments(system: &System, step: &Move) -> Vec<String> {
-    system[step.action]
-        .params
-        .iter()
-        .zip(&step.args)
-        .map(|(&param, &value)| system.show_value(system[param].ty, value))
-        .collect()
 }
 
 pub fn write(model: &LoadedModel, trace: &Trace) -> String {
@@ -105,52 +85,13 @@ fn read(path: &Path, sources: &mut Sources) -> Fallible<(Saved, Span)> {
     Ok((serde_json::from_str(&text).map_err(malformed)?, Span::start_of(file)))
 }
 
-/// The ways to take as many of the steps as can be taken, the likeliest first.
-fn candidates(system: &System, steps: &[Step]) -> Vec<Vec<Move>> {
-    let (interpreter, namesakes) =
-        (Interpreter(system), system.action_ids().into_group_map_by(|&action| system[action].name.as_str()));
-    // For each step, its moves, each with the position of the one before it.
-    let (mut layers, mut states) = (Vec::<Vec<(usize, Move)>>::new(), vec![system.initial_state()]);
-    for (at, step) in steps.iter().enumerate() {
-        let actions = namesakes
-            .get(step.action.as_str())
-            .into_iter()
-            .flatten()
-            .enumerate()
-            .sorted_by_key(|it| it.0 != step.variant);
-        let calls = actions
-            .flat_map(|(_, &action)| interpreter.moves_of(action))
-            // An action may have gained parameters at its end since the trace was saved.
-            .filter(|call| arguments(system, call).starts_with(&step.arguments))
-            .collect_vec();
-        let mut next = IndexMap::<State, (usize, Move)>::new();
-        for ((from, state), call) in states.iter().enumerate().cartesian_product(&calls) {
-            let may_end = |outcome: &Outcome| {
-                *outcome == Outcome::Done || (at + 1 == steps.len() && *outcome != Outcome::Refused)
-            };
-            let attempt = interpreter
-                .attempt(state, call)
-                .ok()
-                .filter(|attempt| may_end(&attempt.outcome) && next.len() < MOST_CANDIDATES);
-            attempt.into_iter().for_each(|attempt| _ = next.entry(attempt.state).or_insert((from, call.clone())));
-        }
-        if next.is_empty() {
-            break;
-        }
-        let (reached, layer) = next.into_iter().unzip();
-        states = reached;
-        layers.push(layer);
-    }
-    let candidate = |last: usize| {
-        let backwards =
-            layers.iter().rev().scan(last, |at, layer| Some(layer[std::mem::replace(at, layer[*at].0)].1.clone()));
-        backwards.collect_vec().into_iter().rev().collect()
-    };
-    (0..states.len()).map(candidate).collect()
+/// The name of the model that a trace was saved for.
+pub fn model_name(path: &Path) -> Option<String> {
+    Some(read(path, &mut Sources::default()).ok()?.0.model)
 }
 
 pub fn replay(model: &Arc<LoadedModel>, path: &Path, options: &Options) -> Result<Report, Error> {
-    let mut sources = model.sources.clone();
+    let mut sources = Sources::clone(&model.sources);
     replay_saved(model, path, options, &mut sources)
         .map_err(|problem| results::Diagnostic::located(&problem, &sources).into())
 }
@@ -163,7 +104,8 @@ fn replay_saved(model: &Arc<LoadedModel>, path: &Path, options: &Options, source
         let help = "give it as you gave it to `check`, or choose another property with `--only`";
         if is_saved_name { problem.at(span).help(help) } else { problem }
     };
-    let properties = if names.is_empty() { Vec::new() } else { selected(system, &names).map_err(explained)? };
+    let properties =
+        if names.is_empty() { Vec::new() } else { selected(&system.properties, &names).map_err(explained)? };
     let changed = saved
         .parameters
         .iter()
@@ -171,9 +113,9 @@ fn replay_saved(model: &Arc<LoadedModel>, path: &Path, options: &Options, source
     let warnings = changed
         .map(|(name, value)| Diagnostic::warning("setting", format!("the trace was saved with {name}={value}")))
         .collect_vec();
-    let candidates = candidates(system, &saved.steps);
-    let blocked = saved.steps.get(candidates[0].len()).map(|step| {
-        let shown = saved.steps[candidates[0].len()..].iter().find_map(|step| step.shown.as_ref());
+    let (taken, candidates) = candidates(system, &model.notation.earlier_steps(system), &saved.steps);
+    let blocked = saved.steps.get(taken).map(|step| {
+        let shown = saved.steps[taken..].iter().find_map(|step| step.shown.as_ref());
         shown.map_or_else(
             || format!("the step `{}` is no longer possible", step.action),
             |(number, event)| format!("step {number} ({event}) is no longer possible"),
@@ -181,15 +123,16 @@ fn replay_saved(model: &Arc<LoadedModel>, path: &Path, options: &Options, source
     });
     let portfolio = Portfolio::new(model, &options.clone().with_engine(EngineKind::Builtin))?;
     // A last step that aborts only raises a flag, and replay finds that attempt again by itself.
-    let trail = |moves: &Vec<Move>, cut: usize| Trail {
+    let trail = |Candidate { moves, starts }: &Candidate, cut: usize| Trail {
         moves: moves[..moves.len().saturating_sub(cut)].to_vec(),
-        loop_starts: saved.loop_start.filter(|_| blocked.is_none()).into_iter().collect(),
+        loop_starts: saved
+            .loop_start
+            .filter(|_| blocked.is_none())
+            .and_then(|at| starts.get(at).copied())
+            .into_iter()
+            .collect(),
     };
-    let trails = [0, 1]
-        .into_iter()
-        .flat_map(|cut| candidates.iter().map(move |moves| (moves, cut)))
-        .map(|(moves, cut)| trail(moves, cut))
-        .collect_vec();
+    let trails = [0, 1].into_iter().flat_map(|cut| candidates.iter().map(move |it| trail(it, cut))).collect_vec();
     let decide = |property: &Property| {
         let goal = &property.goal;
         let shows = |trail: &&Trail| !matches!(goal, Goal::Cover(_)) && confirm(system, goal, trail).is_ok();

@@ -26,6 +26,7 @@ pub fn report(model: &LoadedModel, results: Vec<PropertyResult>, warnings: &[Dia
         not_checked: read.not_checked.clone(),
         coverage: read.coverage.clone(),
         findings: Vec::new(),
+        parts: Vec::new(),
         run: None,
         is_cut_short: false,
     }
@@ -125,7 +126,10 @@ pub fn advice(property: &Property, decision: &Decision) -> Vec<Diagnostic> {
             missed.map(|target| Diagnostic::warning("unreachable", &target.missed).at(target.origin)).collect()
         }
         (Ok(false), _) => {
-            let message = format!("`{}` does not hold: {}", property.name, property.text);
+            let message = property
+                .note
+                .clone()
+                .unwrap_or_else(|| format!("`{}` does not hold: {}", property.name, property.text));
             vec![Diagnostic::warning("advice", message).at(property.origin)]
         }
         _ => Vec::new(),

@@ -14,6 +14,7 @@ const HELP: &str =
 
 pub fn run(arguments: &Simulate, console: &Console) -> Result<Status, Error> {
     let model = load(&arguments.source, arguments.written.paths())?;
+    model.require_one_part()?;
     let (mut simulation, seed) = (model.simulate(), arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)));
     if arguments.interactive {
         interact(&model, &mut simulation, seed, console);

@@ -4,11 +4,13 @@
 
 mod bpel;
 mod bpmn;
+mod duration;
 mod enterprise;
 mod obgg;
 mod pnml;
 mod polis;
 mod reader;
+mod representatives;
 mod web;
 
 use std::path::Path;
@@ -16,17 +18,19 @@ use std::path::Path;
 pub use reader::{NotChecked, Reader, Remarks};
 
 use crate::ir::System;
-use crate::lift::Notation;
+use crate::lift::{Notation, Role};
+use crate::source::FileId;
 
 /// In the order in which they are asked whether they recognise an input.
 pub const FORMALISMS: &[Formalism] = &[
     obgg::FORMALISM,
     polis::FORMALISM,
     pnml::FORMALISM,
-    bpmn::FORMALISM,
     web::FORMALISM,
     enterprise::FORMALISM,
     bpel::FORMALISM,
+    // Last, since a folder that another formalism reads may hold diagrams too.
+    bpmn::FORMALISM,
 ];
 
 pub struct Formalism {
@@ -36,8 +40,8 @@ pub struct Formalism {
     pub recognises: fn(&Probe) -> bool,
     /// Command-line options of its own. Each takes a value and may be repeated.
     pub options: &'static [FormalismOption],
-    /// Gives nothing if there were errors, or if the input is sound but only a part of a model.
-    pub read: fn(&mut Reader) -> Option<Design>,
+    /// Gives no part if there were errors, or if the input is sound but no whole model.
+    pub read: fn(&mut Reader) -> Vec<Part>,
     /// A first `tracelift.toml` for a folder, if the folder holds this formalism and needs one.
     pub init: fn(&Path) -> Option<String>,
 }
@@ -67,4 +71,22 @@ pub struct Probe<'a> {
 pub struct Design {
     pub system: System,
     pub notation: Box<dyn Notation>,
+}
+
+/// A design that is checked apart from the others of its model.
+pub struct Part {
+    pub design: Design,
+    pub files: Vec<FileId>,
+    pub role: Role,
+}
+
+impl Part {
+    /// For a formalism whose model is one design.
+    pub fn only(design: Option<Design>) -> Vec<Self> {
+        Vec::from_iter(design.map(|design| Self {
+            files: vec![design.system.origin.file],
+            design,
+            role: Role::default(),
+        }))
+    }
 }

@@ -51,6 +51,8 @@ pub struct Reader {
     pub sections: Vec<Section>,
     pub abstractions: Vec<Abstraction>,
     pub not_checked: Vec<NotChecked>,
+    /// A file of the input is left out, so that no property can be said to hold.
+    pub has_unread_files: bool,
     /// How much of the input was checked, if the report is one of findings.
     pub coverage: Option<String>,
     /// What every verdict takes for granted, beyond the system's bounds: "the client sends at most 2 messages".

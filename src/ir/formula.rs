@@ -25,7 +25,7 @@ pub struct Property {
     pub undefined: Expr,
     /// Why the model may lack runs that bear on it. Only a verdict that a run shows then stands.
     pub caveat: Option<String>,
-    /// Said beside its verdict.
+    /// Said beside its verdict; for an advisory property, its warning.
     pub note: Option<String>,
     /// For an advisory property that stands for one place where another fails.
     pub finding: Option<Finding>,

@@ -75,6 +75,15 @@ impl Stmt {
         Self::branch(origin, condition, then, Vec::new())
     }
 
+    /// [`Self::when`], without a test of a constant and without an empty branch.
+    pub fn if_any(origin: Span, condition: Expr, then: Vec<Self>) -> Vec<Self> {
+        match condition {
+            Expr::Bool(true) => then,
+            _ if condition == Expr::FALSE || then.is_empty() => Vec::new(),
+            _ => vec![Self::when(origin, condition, then)],
+        }
+    }
+
     pub fn each(origin: Span, local: LocalId, body: Vec<Self>) -> Self {
         Self { origin, kind: StmtKind::For(local, body) }
     }

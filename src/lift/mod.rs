@@ -6,7 +6,7 @@ mod notation;
 mod trace;
 pub mod view;
 
-pub use notation::{Notation, Repair};
+pub use notation::{EarlierSteps, Notation, Repair, Role};
 pub use trace::Lifter;
 
 use crate::source::Span;
@@ -29,6 +29,8 @@ pub struct Story {
     pub ending: Vec<String>,
     /// Changes to the design after which it cannot happen.
     pub repairs: Vec<String>,
+    /// The element that is to blame. Counter-examples with one cause are shown once.
+    pub cause: Option<Span>,
 }
 
 #[derive(Clone, Debug)]

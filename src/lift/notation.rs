@@ -3,7 +3,7 @@
 use super::Story;
 use super::diagram::Diagram;
 use super::view::View;
-use crate::ir::{Property, State, System};
+use crate::ir::{ActionId, Property, State, System};
 use crate::kinds::{Target, TraceFormat};
 use crate::replay::Run;
 use crate::source::{Diagnostic, Sources};
@@ -15,6 +15,32 @@ pub struct Repair {
     pub system: System,
     /// The property that the change must not break.
     pub also_holds: &'static str,
+}
+
+/// How the steps of today's model stand in traces that earlier releases saved.
+#[derive(Default)]
+pub struct EarlierSteps {
+    /// The actions that such a trace may lack.
+    pub unsaved: Vec<ActionId>,
+    /// The names that actions had, then perhaps with other arguments.
+    pub renamed: Vec<(String, ActionId)>,
+}
+
+/// The place of a part among those of its model.
+#[derive(Clone)]
+pub struct Role {
+    /// The parts that are checked in its place if it is too large to search.
+    pub pieces: Vec<usize>,
+    /// It is such a part, in which what the others do is open.
+    pub is_piece: bool,
+    /// It is checked in any case.
+    pub is_needed: bool,
+}
+
+impl Default for Role {
+    fn default() -> Self {
+        Self { pieces: Vec::new(), is_piece: false, is_needed: true }
+    }
 }
 
 /// What a front end keeps in order to speak its notation. Each method gets the finished system.
@@ -37,6 +63,11 @@ pub trait Notation: Send + Sync {
         None
     }
 
+    /// The picture for a run that touches these elements, in this order.
+    fn diagram_of_run(&self, _elements: &[&str]) -> Option<Diagram> {
+        self.diagram()
+    }
+
     fn view(&self, system: &System, state: &State) -> View;
 
     /// A run in a format of this formalism's own, such as a Java test.
@@ -51,6 +82,15 @@ pub trait Notation: Send + Sync {
     /// Whether `explore` should collect the states in which runs end, for [`Self::outcomes`].
     fn has_outcomes(&self) -> bool {
         false
+    }
+
+    /// The system with more variables, if outcomes depend on more than the last state. [`Self::outcomes`] then gets it.
+    fn counting_outcomes(&self, _system: &System) -> Option<System> {
+        None
+    }
+
+    fn earlier_steps(&self, _system: &System) -> EarlierSteps {
+        EarlierSteps::default()
     }
 
     /// The distinct ways in which runs end: each as a line of text and as JSON.

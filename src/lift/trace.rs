@@ -22,7 +22,7 @@ pub struct Lifter<'a> {
 
 impl Lifter<'_> {
     pub fn trace(&self, property: &Property, kind: TraceKind, run: Run, explanation: &[Explanation]) -> Trace {
-        let Story { participants, has_columns, outsiders, messages, opening, scenes, ending, repairs } =
+        let Story { participants, has_columns, outsiders, messages, opening, scenes, ending, repairs, cause } =
             self.notation.lift(self.system, self.sources, &run, property);
         let shown_before = |run_step: usize| scenes.partition_point(|scene| scene.step < run_step);
         let loop_start = match run.end {
@@ -64,6 +64,7 @@ impl Lifter<'_> {
             loop_start,
             ending,
             conclusion,
+            cause: cause.map(|span| self.sources.locate(span)),
             run: Arc::new(run),
             property,
             model: self.model,

@@ -19,6 +19,16 @@ pub struct Input {
 }
 
 impl Input {
+    /// The name of its first file or folder.
+    pub(crate) fn name(&self) -> String {
+        let first =
+            self.paths.first().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone())).unwrap_or_default();
+        if first.is_dir() { first.file_name() } else { first.file_stem() }
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    }
+
     /// Files, folders or archives. A `.props` file among them holds properties.
     pub fn new(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         let is_properties = |path: &PathBuf| super::extension(path) == "props";

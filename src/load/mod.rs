@@ -6,12 +6,13 @@ mod settings;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 pub use input::Input;
 
-use crate::frontend::{Design, FORMALISMS, Formalism, FormalismOption, Probe, Reader};
+use crate::frontend::{Design, FORMALISMS, Formalism, FormalismOption, Part, Probe, Reader};
 use crate::loaded::LoadedModel;
 use crate::passes::finish;
 use crate::results::{self, Abstraction, Error, Inspection};
@@ -41,11 +42,25 @@ pub fn init(folder: &Path) -> Result<String, Error> {
     })
 }
 
-pub fn load(input: &Input) -> Result<LoadedModel, Error> {
-    let Reading { mut inspection, sources, design } = read(input);
-    match design {
-        Some(Design { system, notation }) => {
-            Ok(LoadedModel { system, notation, sources, inspection, identity: fastrand::u64(..) })
+/// At least one part.
+pub fn load(input: &Input) -> Result<Vec<Arc<LoadedModel>>, Error> {
+    let Reading { mut inspection, sources, parts } = read(input);
+    match parts {
+        Some(parts) => {
+            let (sources, inspection) = (Arc::new(sources), Arc::new(inspection));
+            let loaded = |Part { design: Design { system, notation }, files, role }| {
+                let (sources, inspection) = (Arc::clone(&sources), Arc::clone(&inspection));
+                Arc::new(LoadedModel {
+                    system,
+                    notation,
+                    sources,
+                    inspection,
+                    files,
+                    role,
+                    identity: fastrand::u64(..),
+                })
+            };
+            Ok(parts.into_iter().map(loaded).collect())
         }
         None if inspection.status() == results::Status::Success => {
             let mut problem = results::Diagnostic::error("no-model", "this input is only a part of a model");
@@ -61,7 +76,7 @@ struct Reading {
     inspection: Inspection,
     sources: Sources,
     /// Finished, and there only if there were no errors.
-    design: Option<Design>,
+    parts: Option<Vec<Part>>,
 }
 
 fn read(input: &Input) -> Reading {
@@ -69,13 +84,13 @@ fn read(input: &Input) -> Reading {
         Reader { inputs: input.paths.clone(), progress: input.progress, only: input.only.clone(), ..Reader::default() };
     let formalism = choose_formalism(input, &mut reader.sources);
     let formalism = reader.or_report(formalism);
-    let design = formalism.and_then(|formalism| design(input, formalism, &mut reader));
-    let system = design.as_ref().map(|design| &design.system);
+    let parts = formalism.and_then(|formalism| parts(input, formalism, &mut reader));
+    let systems = || parts.iter().flatten().map(|part| &part.design.system);
     let sources = reader.sources;
     let diagnostics = reader.diagnostics.iter().unique_by(|problem| (problem.span, problem.code, &problem.message));
     let abstractions = reader.abstractions.iter().unique_by(|abstraction| (abstraction.span, &abstraction.text));
-    let properties = system.into_iter().flat_map(|system| &system.properties).filter(|property| !property.advisory);
-    let bounds = system.into_iter().flat_map(|system| &system.bounds);
+    let properties = systems().flat_map(|system| &system.properties).filter(|property| !property.advisory);
+    let bounds = systems().flat_map(|system| &system.bounds);
     let inspection = Inspection {
         diagnostics: (diagnostics.sorted_by_key(|problem| problem.span))
             .map(|problem| results::Diagnostic::located(problem, &sources))
@@ -89,6 +104,7 @@ fn read(input: &Input) -> Reading {
         properties: properties.map(|property| (property.name.clone(), property.text.clone())).collect(),
         assumptions: reader.assumptions,
         coverage: reader.coverage,
+        has_unread_files: reader.has_unread_files,
         not_checked: (reader.not_checked.into_iter())
             .map(|it| results::NotChecked {
                 source: sources.locate(it.span),
@@ -103,13 +119,13 @@ fn read(input: &Input) -> Reading {
             .map(|it| Abstraction { text: it.text.clone(), source: sources.locate(it.span) })
             .collect(),
     };
-    Reading { inspection, sources, design }
+    Reading { inspection, sources, parts }
 }
 
-fn design(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<Design> {
+fn parts(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<Vec<Part>> {
     settings::read(input, formalism, reader);
     properties::read(input, reader);
-    let mut design = (formalism.read)(reader).filter(|_| !reader.has_errors())?;
+    let mut parts = Some((formalism.read)(reader)).filter(|parts| !parts.is_empty() && !reader.has_errors())?;
     settings::pass_to_checkers(reader);
     settings::report_unused(reader);
     for file in std::mem::take(&mut reader.xml_properties) {
@@ -117,9 +133,11 @@ fn design(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<D
         reader
             .report(Diagnostic::error("usage", message).at(Span::start_of(file)).help("write them in a `.props` file"));
     }
-    reader.or_report(finish(&mut design.system))?;
-    reader.diagnostics.extend(design.notation.review(&design.system));
-    (!reader.has_errors()).then_some(design)
+    for Part { design, .. } in &mut parts {
+        reader.or_report(finish(&mut design.system))?;
+        reader.diagnostics.extend(design.notation.review(&design.system));
+    }
+    (!reader.has_errors()).then_some(parts)
 }
 
 fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static Formalism> {

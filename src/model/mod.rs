@@ -5,6 +5,8 @@ mod export;
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 pub use export::TRACE_FORMATS;
 
 use crate::check::{self, Options};
@@ -18,55 +20,69 @@ use crate::simulation::Simulation;
 use crate::source;
 
 /// A design that was read without errors, with its properties.
-pub struct Model(Arc<LoadedModel>);
+pub struct Model {
+    name: String,
+    /// Never empty.
+    parts: Vec<Arc<LoadedModel>>,
+}
 
 impl Model {
     /// Reads the input. The error holds everything that is wrong with it.
     pub fn load(input: &Input) -> Result<Self, Error> {
-        on_deep_stack(|| load::load(input)).map(|loaded| Self(Arc::new(loaded)))
+        let model = Self { name: input.name(), parts: on_deep_stack(|| load::load(input))? };
+        Ok(Self { name: model.only_part().map_or(model.name.clone(), |part| part.system.name.clone()), ..model })
     }
 
     /// What reports call it.
     pub fn name(&self) -> &str {
-        &self.0.system.name
+        &self.name
     }
 
     /// What was read, with the warnings.
     pub fn inspection(&self) -> &Inspection {
-        &self.0.inspection
+        &self.parts[0].inspection
     }
 
     /// The files that were read.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.0.inspection.files.iter().map(AsRef::as_ref)
+        self.inspection().files.iter().map(AsRef::as_ref)
     }
 
     /// Decides the standard properties and the user's.
     pub fn check(&self, options: &Options) -> Result<Report, Error> {
-        on_deep_stack(|| check::check(&self.0, options)).map_err(|problem| self.refusal(&problem))
+        let is_in_parts = self.parts.len() > 1 || self.inspection().has_unread_files;
+        on_deep_stack(|| {
+            if is_in_parts {
+                check::parts::check(&self.parts, &self.name, options)
+            } else {
+                check::check(&self.parts[0], options)
+            }
+        })
+        .map_err(|problem| self.refusal(&problem))
     }
 
     /// Counts the whole state space.
     pub fn explore(&self, options: &Options) -> Result<Exploration, Error> {
-        on_deep_stack(|| check::explore(&self.0, options)).map_err(|problem| self.refusal(&problem))
+        let part = self.only_part()?;
+        on_deep_stack(|| check::explore(part, options)).map_err(|problem| self.refusal(&problem))
     }
 
     /// Replays a trail file or the saved output of a checker that was run by hand on [`Self::translate`]'s text.
     pub fn lift(&self, trail: &Path, options: &Options) -> Result<Report, Error> {
-        on_deep_stack(|| check::lift(&self.0, trail, options))
+        on_deep_stack(|| check::lift(self.only_part()?, trail, options))
     }
 
     /// The model for a checker, as IR, or in a form of its formalism. The commands in the header of a checker's file
     /// use `file_name`.
     pub fn translate_to(&self, target: Target, file_name: &str) -> Result<String, Error> {
-        let LoadedModel { system, sources, .. } = &*self.0;
+        let part @ LoadedModel { system, sources, .. } = &**self.only_part()?;
         on_deep_stack(|| match CHECKERS.iter().find(|checker| checker.target() == target) {
             Some(checker) => {
-                let text = checker.translate(system, self.0.provenance(), file_name);
+                let text = checker.translate(system, part.provenance(), file_name);
                 text.map_err(|message| Diagnostic::error("translate", message).into())
             }
             None if target == Target::Ir => Ok(system.dump(&|span| Some(sources.locate(span).brief()))),
-            None => self.export(target, &[]),
+            None => self.export(part, target, &[]),
         })
     }
 
@@ -78,7 +94,7 @@ impl Model {
     /// A drawing of the model, such as [`Target::Dot`], with the elements marked that a trace passes.
     pub fn draw_as(&self, target: Target, trace: &Trace) -> Result<String, Error> {
         let marked: Vec<String> = trace.steps.iter().flat_map(|step| step.elements.clone()).collect();
-        on_deep_stack(|| self.export(target, &marked))
+        on_deep_stack(|| self.export(self.part_of(trace).map_or_else(|| self.only_part(), Ok)?, target, &marked))
     }
 
     /// [`Self::draw_as`], with the target by name.
@@ -88,16 +104,51 @@ impl Model {
 
     /// Replays a trace that [`Self::export_trace`] saved, perhaps before the model was changed.
     pub fn replay(&self, trace: &Path, options: &Options) -> Result<Report, Error> {
-        on_deep_stack(|| check::saved::replay(&self.0, trace, options))
+        let name = check::saved::model_name(trace).filter(|_| self.parts.len() > 1);
+        let named = self.parts.iter().filter(|part| Some(&part.system.name) == name.as_ref());
+        let mut reports = named
+            .sorted_by_key(|part| part.role.is_piece)
+            .map(|part| on_deep_stack(|| check::saved::replay(part, trace, options)))
+            .collect_vec();
+        // Several files may have one name, and a process may be checked both whole and with its calls open.
+        let fitting = reports.iter().position(|report| report.as_ref().is_ok_and(|it| !it.is_cut_short));
+        match fitting.or((!reports.is_empty()).then_some(0)) {
+            Some(at) => reports.swap_remove(at),
+            None => on_deep_stack(|| check::saved::replay(self.only_part()?, trace, options)),
+        }
     }
 
-    /// Starts a run.
+    /// Starts a run; of the first part, if there are several.
     pub fn simulate(&self) -> Simulation<'_> {
-        Simulation::new(&self.0)
+        Simulation::new(self.parts.iter().find(|part| part.role.is_needed).unwrap_or(&self.parts[0]))
     }
 
-    fn export(&self, target: Target, marked: &[String]) -> Result<String, Error> {
-        let LoadedModel { system, notation, .. } = &*self.0;
+    /// Fails if the model has parts that do not touch each other. Only [`Self::check`] and [`Self::replay`] take those.
+    pub fn require_one_part(&self) -> Result<(), Error> {
+        self.only_part().map(|_| ())
+    }
+
+    fn only_part(&self) -> Result<&Arc<LoadedModel>, Error> {
+        self.parts.iter().filter(|part| part.role.is_needed).exactly_one().map_err(|parts| {
+            let mut problem = Diagnostic::error(
+                "usage",
+                format!("`{}` has {} parts that are checked apart, and this takes one", self.name, parts.count()),
+            );
+            problem.help = Some("choose a process or a decision with `--process ID`, or give its files alone".into());
+            problem.into()
+        })
+    }
+
+    fn part_of(&self, trace: &Trace) -> Option<&Arc<LoadedModel>> {
+        self.parts.iter().find(|part| part.identity == trace.model)
+    }
+
+    fn export(
+        &self,
+        LoadedModel { system, notation, .. }: &LoadedModel,
+        target: Target,
+        marked: &[String],
+    ) -> Result<String, Error> {
         let drawn = || notation.diagram().filter(|_| target == Target::Dot).map(|diagram| diagram.to_dot(marked));
         notation.export(target, system, marked).or_else(drawn).ok_or_else(|| self.lacks(target.name()))
     }
@@ -107,7 +158,7 @@ impl Model {
     }
 
     fn refusal(&self, problem: &source::Diagnostic) -> Error {
-        Diagnostic::located(problem, &self.0.sources).into()
+        Diagnostic::located(problem, &self.parts[0].sources).into()
     }
 }
 

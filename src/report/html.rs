@@ -74,7 +74,8 @@ impl Page<'_> {
 
     /// The number of the section that shows a property's trace.
     fn section_of(&self, trace: &Trace) -> usize {
-        self.runs.iter().position(|run| std::ptr::eq(run.trace, trace)).unwrap_or(0) + 1
+        let own = self.runs.iter().position(|run| std::ptr::eq(run.trace, trace));
+        own.or_else(|| self.runs.iter().position(|run| run.trace.cause == trace.cause)).unwrap_or(0) + 1
     }
 }
 

@@ -10,11 +10,13 @@ mod for_ci;
 pub mod html;
 pub mod itf;
 mod page;
+mod parts;
 pub mod sequence;
 mod svg;
 mod terminal;
 
 pub use chart::describe_step;
+pub(crate) use parts::title;
 
 /// How results are laid out as text. Start from [`TextStyle::default`] and change fields.
 #[derive(Clone, Copy, Debug, Default)]

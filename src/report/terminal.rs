@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::page::{BOLD, CAUTION, DIM, PLAIN, Page, grouped, padded, width};
-use super::{TextStyle, chart, findings};
+use super::{TextStyle, chart, findings, parts};
 use crate::results::{Abstraction, Exploration, Inspection, NotChecked, Report, Trace, TraceKind};
 
 impl TraceKind {
@@ -61,9 +61,10 @@ impl Report {
             many => Some(format!("{many} abstractions, which `tracelift inspect` lists")),
         };
         page.list("Assumed", self.assumptions.iter().cloned().chain(abstracted));
-        for (result, trace) in self.results.iter().filter_map(|result| Some((result, result.trace.as_ref()?))) {
+        parts::draw(&mut page, self);
+        for (result, trace, others) in self.shown_traces() {
             page.gap();
-            page.line(&[(result.verdict.style(), &format!("{} {}", trace.kind.title(), result.name))]);
+            page.line(&[(result.verdict.style(), &parts::title(result, trace, &others))]);
             page.indented(2, DIM, &result.text);
             chart::draw(&mut page, trace);
         }

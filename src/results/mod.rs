@@ -164,6 +164,20 @@ pub struct Finding {
     pub trace: Trace,
 }
 
+/// The verdicts on a part of a model that touches no other.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PartVerdicts {
+    /// The name of its first file, or of its decision.
+    pub name: String,
+    /// The files that it comes from.
+    pub files: Vec<String>,
+    /// Whether it belongs to a call graph that was too large, so that its calls and inputs are open.
+    pub has_open_calls: bool,
+    /// By the name of the property.
+    pub verdicts: IndexMap<String, Verdict>,
+}
+
 /// The verdicts of one check.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
@@ -190,6 +204,9 @@ pub struct Report {
     /// For input that was checked in parts, each place where a property fails, the most certain first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Finding>,
+    /// For processes that were checked apart, the verdicts on each group of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<PartVerdicts>,
     /// A run that is no evidence about a property: a simulation, or as much of a saved trace as is still possible.
     pub run: Option<Trace>,
     /// Whether that is less than the saved trace.
@@ -299,6 +316,8 @@ pub struct Inspection {
     pub not_checked: Vec<NotChecked>,
     #[serde(skip)]
     pub(crate) coverage: Option<String>,
+    #[serde(skip)]
+    pub(crate) has_unread_files: bool,
 }
 
 impl Inspection {

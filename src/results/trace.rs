@@ -50,6 +50,9 @@ pub struct Trace {
     /// Changes that were tried on the model, and after which the property holds.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repairs: Vec<String>,
+    /// The element that is to blame, if the formalism can tell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Location>,
     #[serde(skip)]
     pub(crate) run: Arc<Run>,
     #[serde(skip)]

@@ -18,14 +18,14 @@ mod xpath;
 use findings::Findings;
 use project::Project;
 
-use super::{Design, Formalism, Reader};
+use super::{Design, Formalism, Part, Reader};
 
 pub const FORMALISM: Formalism = Formalism {
     name: "bpel",
     title: "BPEL processes",
     recognises: project::recognises,
     options: model::OPTIONS,
-    read,
+    read: |reader| Part::only(read(reader)),
     init: |_| None,
 };
 

@@ -1,65 +1,70 @@
-//! BPMN 2.0 processes and collaborations, with the token semantics of the standard.
+//! BPMN 2.0 processes with their data and DMN decisions, as a platform runs them.
+//!
+//! `read` gives each file's processes, and `deployment` links them. For each group that belongs together, `analysis`
+//! writes out calls and instances and works out the variables, `build` makes the system, and `tell` words its runs.
 
-mod activities;
-mod atoms;
-mod catching;
-mod document;
-mod drawing;
-mod explain;
-mod flow;
-mod gateways;
+mod analysis;
+mod build;
+mod data;
+mod deployment;
+mod dmn;
+mod environment;
+mod events;
+mod expand;
+mod graph;
 mod model;
-mod properties;
-mod story;
-mod throwing;
-mod tokens;
-mod vocabulary;
-mod wiring;
+mod nearest;
+mod options;
+mod parts;
+mod platform;
+mod read;
+mod tell;
+mod variables;
 
-use self::flow::Builder;
-use self::model::{Definitions, Kind};
-use self::tokens::Tokens;
-use super::{Design, Formalism, Probe, Reader};
-use crate::ir::System;
-use crate::source::{Span, file_name, xml};
+use itertools::Itertools;
 
-pub const FORMALISM: Formalism =
-    Formalism { name: "bpmn", title: "BPMN 2.0", recognises, options: &[], read, init: |_| None };
+use self::deployment::Deployment;
+use self::read::Library;
+use super::{Formalism, Part, Reader};
 
-/// A diagram with all that is needed to tell its runs.
-struct Collaboration {
-    model: Definitions,
-    tokens: Tokens,
-    drawing: crate::lift::diagram::Diagram,
-}
+pub const FORMALISM: Formalism = Formalism {
+    name: "bpmn",
+    title: "BPMN 2.0 and DMN",
+    recognises: read::recognises,
+    options: options::OPTIONS,
+    read,
+    init: |_| None,
+};
 
-fn recognises(probe: &Probe) -> bool {
-    let is_bpmn = |(name, tag): (String, &str)| name == "definitions" && tag.contains("/BPMN/");
-    matches!(probe.extension.as_str(), "bpmn" | "bpmn2") || xml::root_element(&probe.head).is_some_and(is_bpmn)
-}
-
-fn read(reader: &mut Reader) -> Option<Design> {
-    let file = reader.only_input()?;
-    let text = reader.sources.text(file);
-    let document = reader.or_report(xml::parse(file, &text))?;
-    let instances = reader.parameter_in("INSTANCES", 2, 1..=16);
-    let model = document::read(reader, file, &document, instances)?;
-    let activities = model.nodes.iter().filter(|node| matches!(node.kind, Kind::Activity(_)));
-    reader.summarise("pools", model.pools.len());
-    reader.summarise("activities", activities.count());
-    reader.summarise("sequence_flows", model.flows.iter().filter(|flow| flow.is_drawn()).count());
-    reader.summarise("message_flows", model.messages.len());
-    reader.section("Pools", model.pools.iter().map(|pool| pool.name.clone()).collect());
+fn read(reader: &mut Reader) -> Vec<Part> {
+    let (platform, settings) = (options::platform(reader), options::settings(reader));
+    let library = read::read(reader, platform, settings.instances);
+    summarise(reader, &library);
     if reader.has_errors() {
-        return None;
+        return Vec::new();
     }
-    reader.report_audit(vocabulary::VOCABULARY.audit(file, document.root_element()));
-    let name = file_name(reader.sources.name(file)).rsplit_once('.').map_or("diagram", |(stem, _)| stem);
-    let mut system = System::new(name, Span::start_of(file));
-    let tokens = Tokens::new(reader, &model, &mut system, instances);
-    let starts = Builder::build(reader, &model, &tokens, &mut system);
-    properties::declare_standard(&model, &tokens, &starts, &mut system);
-    reader.declare_properties(&mut atoms::Atoms { model: &model, tokens: &tokens, system: &mut system }, &[]);
-    let drawing = drawing::draw(&model, &document);
-    Some(Design { system, notation: Box::new(Collaboration { model, tokens, drawing }) })
+    let deployment = Deployment::link(reader, library.files);
+    parts::divide(reader, &deployment, &library.decisions, &settings)
+}
+
+fn summarise(reader: &mut Reader, library: &Library) {
+    let models = || library.files.iter().map(|file| &file.model);
+    reader.summarise("pools", models().map(|model| model.pools.len()).sum::<usize>());
+    reader.summarise(
+        "activities",
+        models().flat_map(|model| &model.nodes).filter(|node| node.activity().is_some()).count(),
+    );
+    reader.summarise("sequence_flows", models().flat_map(|model| &model.flows).filter(|flow| flow.is_drawn()).count());
+    reader.summarise("message_flows", models().map(|model| model.messages.len()).sum::<usize>());
+    let platforms =
+        models().flat_map(|model| model.scopes.first()).map(|scope| scope.process.platform.name).unique().collect_vec();
+    reader
+        .assumptions
+        .extend((!platforms.is_empty()).then(|| format!("the platform is {} (`--platform`)", platforms.join(" or "))));
+    reader.summarise("platforms", platforms);
+    reader.section("Pools", models().flat_map(|model| &model.pools).map(|pool| pool.name.clone()).collect());
+    reader.section(
+        "Decisions that no process calls",
+        library.decisions.iter().map(|decision| decision.name.clone()).collect(),
+    );
 }

@@ -59,7 +59,7 @@ use self::interpreter::Options;
 use self::java::Program;
 use self::project::{files_under, has_extension};
 use self::schema::{Plan, read_schema};
-use super::{Design, Formalism, Probe, Reader};
+use super::{Design, Formalism, Part, Probe, Reader};
 use crate::property::{Declaration, parse_file};
 use crate::source::{Diagnostic, Span};
 
@@ -68,7 +68,7 @@ pub const FORMALISM: Formalism = Formalism {
     title: "SQL schemas and Java transactions",
     recognises,
     options: options::OPTIONS,
-    read,
+    read: |reader| Part::only(read(reader)),
     init: |folder| init::init(folder, read),
 };
 

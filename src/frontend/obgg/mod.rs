@@ -22,7 +22,7 @@ use self::names::{Names, Place, PropertyNames, Rule};
 use self::schema::{CASCADED, Schema};
 use self::storage::Storage;
 use self::syntax::{Grammar, Statement};
-use super::{Design, Formalism, Notation, Reader};
+use super::{Design, Formalism, Notation, Part, Reader};
 use crate::ir::{ActionId, Property, State, System};
 use crate::kinds::Target;
 use crate::lift::Story;
@@ -35,7 +35,7 @@ pub const FORMALISM: Formalism = Formalism {
     title: "object-based graph grammar",
     recognises: |probe| probe.extension == "obgg",
     options: &[],
-    read,
+    read: |reader| Part::only(read(reader)),
     init: |_| None,
 };
 

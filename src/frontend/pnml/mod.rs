@@ -12,13 +12,19 @@ mod vocabulary;
 
 use itertools::Itertools;
 
-use super::{Design, Formalism, Probe, Reader};
+use super::{Design, Formalism, Part, Probe, Reader};
 use crate::source::xml;
 use net::Net;
 use scope::NetScope;
 
-pub const FORMALISM: Formalism =
-    Formalism { name: "pnml", title: "Petri net (PNML)", recognises, options: &[], read, init: |_| None };
+pub const FORMALISM: Formalism = Formalism {
+    name: "pnml",
+    title: "Petri net (PNML)",
+    recognises,
+    options: &[],
+    read: |reader| Part::only(read(reader)),
+    init: |_| None,
+};
 
 fn recognises(probe: &Probe) -> bool {
     probe.extension == "pnml" || xml::root_element(&probe.head).is_some_and(|(name, _)| name == "pnml")

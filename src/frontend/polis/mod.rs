@@ -36,7 +36,7 @@ use self::start::Start;
 use self::storage::{Allocation, Storage};
 use self::syntax::File;
 use self::variants::{RuleVariant, Variants};
-use super::{Design, Formalism, Notation, Reader};
+use super::{Design, Formalism, Notation, Part, Reader};
 use crate::ir::{Expr, Property, State, System};
 use crate::kinds::Target;
 use crate::lift::Story;
@@ -50,7 +50,7 @@ pub const FORMALISM: Formalism = Formalism {
     title: "PoliS architecture",
     recognises: |probe| probe.extension == "polis",
     options: &[],
-    read,
+    read: |reader| Part::only(read(reader)),
     init: |_| None,
 };
 

@@ -16,11 +16,17 @@ use std::path::Path;
 
 use self::config::Config;
 use self::site::{Kind, Site};
-use super::{Design, Formalism, Probe, Reader};
+use super::{Design, Formalism, Part, Probe, Reader};
 use crate::source::{Diagnostic, Span, archive, xml};
 
-pub const FORMALISM: Formalism =
-    Formalism { name: "web", title: "web application design", recognises, options: &[], read, init: |_| None };
+pub const FORMALISM: Formalism = Formalism {
+    name: "web",
+    title: "web application design",
+    recognises,
+    options: &[],
+    read: |reader| Part::only(read(reader)),
+    init: |_| None,
+};
 
 fn recognises(probe: &Probe) -> bool {
     let is_uml = |(name, tag): (String, &str)| matches!(name.as_str(), "XMI" | "uml") || tag.contains("xmi:version");

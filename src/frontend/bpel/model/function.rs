@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::value::Value;
+use crate::frontend::duration::seconds;
 use crate::ir::Op;
 
 /// The longest text that is computed and still tracked.
@@ -145,19 +146,7 @@ fn compare(op: Op, left: &Value, right: &Value) -> Option<bool> {
     if *left == Value::Absent || *right == Value::Absent {
         return Some(false);
     }
-    let ((left_low, left_high), (right_low, right_high)) = (left.edges()?, right.edges()?);
-    if left_low.0.0.is_nan() || right_low.0.0.is_nan() {
-        return Some(op == Op::Ne);
-    }
-    let decide = |always: bool, never: bool| (always || never).then_some(always);
-    match op {
-        Op::Lt => decide(left_high < right_low, left_low >= right_high),
-        Op::Gt => compare(Op::Lt, right, left),
-        Op::Eq => {
-            decide(left_low == right_high && left_high == right_low, left_high < right_low || right_high < left_low)
-        }
-        _ => compare(op.negated()?, left, right).map(|holds| !holds),
-    }
+    left.interval()?.compare(op, right.interval()?)
 }
 
 fn same_text(left: &Value, right: &Value) -> Option<bool> {
@@ -166,30 +155,6 @@ fn same_text(left: &Value, right: &Value) -> Option<bool> {
         (Value::Among(_), _) | (_, Value::Among(_)) => compare(Op::Eq, left, right),
         _ => Some(left.as_text()? == right.as_text()?),
     }
-}
-
-/// The shortest and longest time that an `xsd:duration` may last; months and years vary.
-pub fn seconds(duration: &str) -> Option<(f64, f64)> {
-    const DAY: f64 = 86_400.0;
-    const DATE: [(char, f64, f64); 3] =
-        [('Y', 365.0 * DAY, 366.0 * DAY), ('M', 28.0 * DAY, 31.0 * DAY), ('D', DAY, DAY)];
-    const TIME: [(char, f64, f64); 3] = [('H', 3600.0, 3600.0), ('M', 60.0, 60.0), ('S', 1.0, 1.0)];
-    let duration = duration.trim().to_ascii_uppercase();
-    let fields = duration.strip_prefix('-').unwrap_or(&duration).strip_prefix('P').filter(|rest| rest.len() > 1)?;
-    let (date, time) = fields.split_once('T').unwrap_or((fields, ""));
-    let (mut shortest, mut longest) = (0.0, 0.0);
-    for (mut rest, units) in [(date, DATE), (time, TIME)] {
-        for (letter, short, long) in units {
-            if let Some((amount, after)) = rest.split_once(letter) {
-                let amount = Some(super::value::parse_number(amount)).filter(|amount| *amount >= 0.0)?;
-                (shortest, longest, rest) = (shortest + amount * short, longest + amount * long, after);
-            }
-        }
-        if !rest.is_empty() {
-            return None;
-        }
-    }
-    Some(if duration.starts_with('-') { (0.0, 0.0) } else { (shortest, longest) })
 }
 
 /// Whether a text begins as an `xsd:date` or `xsd:dateTime` does.

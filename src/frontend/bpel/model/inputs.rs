@@ -11,8 +11,9 @@ use super::graph::{Graph, Op};
 use super::shape::{Shape, Simple};
 use super::store::Node;
 use super::term::Term;
-use super::value::{Edge, Interval, Number, Value};
+use super::value::Value;
 use crate::frontend::Reader;
+use crate::frontend::representatives::Cuts;
 use crate::graph::reachable;
 use crate::ir;
 
@@ -21,8 +22,7 @@ const MOST_COMBINATIONS: usize = 256;
 
 #[derive(Clone, Default)]
 struct Uses {
-    /// Places between numbers at which some comparison changes its answer.
-    cuts: BTreeSet<Edge>,
+    cuts: Cuts,
     literals: BTreeSet<Value>,
     as_flag: bool,
     for_presence: bool,
@@ -83,18 +83,11 @@ impl Flows {
             match function {
                 Function::Numeric(op) if op.is_comparison() => {
                     let op = if at == 0 { *op } else { op.mirrored() };
-                    let sides: &[i8] = match op {
-                        ir::Op::Lt | ir::Op::Ge => &[-1],
-                        ir::Op::Le | ir::Op::Gt => &[1],
-                        _ => &[-1, 1],
-                    };
-                    let numbers = constants.filter_map(Value::as_number).filter(|number| number.is_finite());
-                    uses.cuts
-                        .extend(numbers.flat_map(|number| sides.iter().map(move |&side| (Number::new(number), side))));
+                    constants.filter_map(Value::as_number).for_each(|number| uses.cuts.add(op, number));
                     uses.in_arithmetic |= other.and_then(Term::as_constant).is_none();
                 }
                 Function::Numeric(_) => uses.in_arithmetic = true,
-                Function::NonZero => uses.cuts.extend([-1, 1].map(|side| (Number::new(0.0), side))),
+                Function::NonZero => uses.cuts.add(ir::Op::Ne, 0.0),
                 Function::NonEmpty => _ = uses.literals.insert(Value::text("")),
                 Function::TextEqual | Function::TextDiffers | Function::StartsWith | Function::Contains => {
                     uses.literals.extend(constants.cloned())
@@ -108,7 +101,7 @@ impl Flows {
 
     fn uses_of(&self, copies: &BTreeSet<Node>) -> Uses {
         copies.iter().filter_map(|cell| self.uses.get(cell)).fold(Uses::default(), |all, more| Uses {
-            cuts: &all.cuts | &more.cuts,
+            cuts: Cuts(&all.cuts.0 | &more.cuts.0),
             literals: &all.literals | &more.literals,
             as_flag: all.as_flag || more.as_flag,
             for_presence: all.for_presence || more.for_presence,
@@ -117,29 +110,9 @@ impl Flows {
     }
 }
 
-/// One value for each interval between two cuts, as near to a cut as possible.
-fn intervals(mut cuts: BTreeSet<Edge>, shape: &Shape) -> Vec<Value> {
-    let ((least, most), is_integer) = (shape.range(), shape.simple() == Some(Simple::Integer));
-    cuts.retain(|cut| (Number::new(least), 0) < *cut && *cut < (Number::new(most), 0));
-    let ends = [(Number::new(least), -1)].into_iter().chain(cuts).chain([(Number::new(most), 1)]).collect_vec();
-    let stretch = |(at, (&(low, below), &(high, above))): (usize, (&Edge, &Edge))| {
-        let first = if below < 0 { low.0.ceil() } else { low.0.floor() + 1.0 };
-        let last = if above > 0 { high.0.floor() } else { high.0.ceil() - 1.0 };
-        let (low, high) = match is_integer {
-            true => ((Number::new(first), 0), (Number::new(last), 0)),
-            false => ((low, below.max(0)), (high, above.min(0))),
-        };
-        let shown = if first > last {
-            low.0.0.midpoint(high.0.0)
-        } else if at == 0 {
-            last
-        } else {
-            first
-        };
-        let among = || Value::Among(Arc::new(Interval { low, high, shown: Number::new(shown) }));
-        (low <= high).then(|| if low == high { Value::Number(low.0) } else { among() })
-    };
-    ends.iter().tuple_windows().enumerate().filter_map(stretch).collect()
+fn intervals(cuts: &Cuts, shape: &Shape) -> Vec<Value> {
+    let intervals = cuts.intervals(shape.range(), shape.simple() == Some(Simple::Integer)).into_iter();
+    intervals.map(|it| it.as_exact().map_or_else(|| Value::Among(Arc::new(it)), Value::number)).collect()
 }
 
 fn representatives(uses: Uses, shape: &Shape) -> Vec<Value> {
@@ -151,13 +124,12 @@ fn representatives(uses: Uses, shape: &Shape) -> Vec<Value> {
         listed if !listed.is_empty() => listed,
         _ if uses.as_flag || shape.simple() == Some(Simple::Boolean) => vec![Value::TRUE, Value::FALSE],
         _ if is_number => {
-            let numbers = uses.literals.iter().filter_map(Value::as_number).filter(|number| number.is_finite());
-            cuts.extend(numbers.flat_map(|number| [-1, 1].map(|side| (Number::new(number), side))));
+            uses.literals.iter().filter_map(Value::as_number).for_each(|number| cuts.add(ir::Op::Eq, number));
             let words = words.filter(|_| !matches!(shape.simple(), Some(Simple::Integer | Simple::Decimal)));
             if cuts.is_empty() {
                 vec![Value::Other([].into())]
             } else {
-                intervals(cuts, shape).into_iter().chain(words).collect()
+                intervals(&cuts, shape).into_iter().chain(words).collect()
             }
         }
         _ => uses.literals.iter().cloned().chain([Value::Other(uses.literals.iter().cloned().collect())]).collect(),

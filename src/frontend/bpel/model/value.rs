@@ -1,8 +1,9 @@
 //! What a cell can hold. XML is text, so each text has one form here: `5` is a number and `true` a Boolean.
 
-use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
+
+use crate::frontend::representatives::{Interval, Number};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Value {
@@ -18,57 +19,6 @@ pub enum Value {
     /// The element or attribute is not there.
     Absent,
     Unknown,
-}
-
-/// A double with a total order, one zero and one NaN.
-#[derive(Clone, Copy, Debug)]
-pub struct Number(pub f64);
-
-/// A number, or with -1 or 1 the place just below or above it.
-pub type Edge = (Number, i8);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Interval {
-    pub low: Edge,
-    pub high: Edge,
-    /// The member that stands for all of them.
-    pub shown: Number,
-}
-
-impl Number {
-    pub fn new(value: f64) -> Self {
-        Self(if value.is_nan() { f64::NAN } else { value + 0.0 })
-    }
-}
-
-impl Ord for Number {
-    fn cmp(&self, other: &Self) -> Ordering {
-        self.0.total_cmp(&other.0)
-    }
-}
-
-impl PartialOrd for Number {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for Number {
-    fn eq(&self, other: &Self) -> bool {
-        self.cmp(other).is_eq()
-    }
-}
-
-impl Eq for Number {}
-
-impl fmt::Display for Number {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.0 {
-            f64::INFINITY => out.write_str("Infinity"),
-            f64::NEG_INFINITY => out.write_str("-Infinity"),
-            value => value.fmt(out),
-        }
-    }
 }
 
 /// XPath's `number()` of a text: no exponent, no plus sign.
@@ -128,11 +78,11 @@ impl Value {
         }
     }
 
-    /// The lowest and highest number that it may be.
-    pub fn edges(&self) -> Option<(Edge, Edge)> {
+    /// The numbers that it may be.
+    pub fn interval(&self) -> Option<Interval> {
         match self {
-            Self::Among(interval) => Some((interval.low, interval.high)),
-            _ => self.as_number().map(|number| ((Number::new(number), 0), (Number::new(number), 0))),
+            Self::Among(interval) => Some(**interval),
+            _ => self.as_number().map(Interval::only),
         }
     }
 

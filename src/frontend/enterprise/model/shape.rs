@@ -4,7 +4,8 @@ use super::domains::Extent;
 use super::flows::Use;
 use crate::frontend::enterprise::database::KeyCounts;
 use crate::frontend::enterprise::draft::Draft;
-use crate::ir::Range;
+use crate::frontend::representatives::Cuts;
+use crate::ir::{Op, Range};
 use crate::limits;
 use crate::source::Span;
 use itertools::Itertools;
@@ -82,8 +83,9 @@ impl Shape<'_> {
             })
         };
         // A test is best met by the values on both of its sides.
-        let sides = constants(false).flat_map(|value| [value.saturating_sub(1), value, value.saturating_add(1)]);
-        let sides = sides.filter(|&value| Range::MACHINE.contains(value));
+        let mut cuts = Cuts::default();
+        constants(false).for_each(|value| cuts.add(Op::Eq, value as f64));
+        let sides = cuts.nearest_integers().into_iter().filter(|&value| Range::MACHINE.contains(value));
         let probes = sides.clone().chain(-1..=2).sorted().dedup().collect_vec();
         let computes = self.uses.iter().any(|used| used.0 == Use::Arithmetic);
         let mut needed = constants(true).chain(listed.iter().flatten().copied()).collect_vec();

@@ -8,11 +8,12 @@ use super::check::FaultCheck;
 use super::context::Context;
 use super::emitter::Emitter;
 use super::expression;
-use crate::frontend::bpel::model::function::{Function, seconds};
+use crate::frontend::bpel::model::function::Function;
 use crate::frontend::bpel::model::graph::{Graph, Op, Point};
 use crate::frontend::bpel::model::store::{Kind, Node};
 use crate::frontend::bpel::model::term::Term;
 use crate::frontend::bpel::syntax::{self, Expression};
+use crate::frontend::duration::seconds;
 
 struct Timer {
     frame: Node,

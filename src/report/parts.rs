@@ -1,0 +1,85 @@
+//! The findings of a model that was checked in parts, each once however many properties it breaks.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::page::{BOLD, CAUTION, DIM, PLAIN, Page};
+use crate::results::{Finding, PropertyResult, Report, Trace, Verdict};
+
+/// So many findings get a diagram and a stepper. The others get their steps as text.
+const MOST_DRAWN: usize = 40;
+
+impl Report {
+    /// Each place with its findings, those in one file together.
+    pub(super) fn findings_by_place(&self) -> Vec<Vec<&Finding>> {
+        let mut places = IndexMap::<_, Vec<_>>::new();
+        self.findings
+            .iter()
+            .for_each(|it| places.entry((&it.source.file, it.source.line, it.source.column)).or_default().push(it));
+        places.sort_keys();
+        places.into_values().collect()
+    }
+
+    /// The findings of parts whose runs a page shows beside those of the results.
+    pub(crate) fn further_findings(&self) -> Vec<&Finding> {
+        let is_shown = |finding: &Finding| {
+            self.results
+                .iter()
+                .flat_map(|it| &it.trace)
+                .any(|it| it.cause == finding.trace.cause && it.model == finding.trace.model)
+        };
+        let firsts =
+            self.findings_by_place().into_iter().filter(|_| !self.parts.is_empty()).map(|findings| findings[0]);
+        firsts.filter(|finding| !is_shown(finding)).take(MOST_DRAWN).collect()
+    }
+
+    /// The results whose traces are shown, each with the other properties that the same fault breaks.
+    pub(crate) fn shown_traces(&self) -> Vec<(&PropertyResult, &Trace, Vec<&str>)> {
+        let mut shown = Vec::<(&PropertyResult, &Trace, Vec<&str>)>::new();
+        for (result, trace) in self.results.iter().filter_map(|result| Some((result, result.trace.as_ref()?))) {
+            let is_same = |it: &&mut (&PropertyResult, &Trace, _)| {
+                [result, it.0].iter().all(|it| it.verdict == Verdict::Violated)
+                    && trace.cause.is_some()
+                    && it.1.cause == trace.cause
+            };
+            match shown.iter_mut().find(is_same) {
+                Some(earlier) => earlier.2.push(&result.name),
+                None => shown.push((result, trace, Vec::new())),
+            }
+        }
+        shown
+    }
+}
+
+/// `Counter-example to a, b and c`.
+pub(crate) fn title(result: &PropertyResult, trace: &Trace, others: &[&str]) -> String {
+    let names = [result.name.as_str()].into_iter().chain(others.iter().copied()).collect_vec();
+    let (last, first) = (names[names.len() - 1], names[..names.len() - 1].join(", "));
+    format!("{} {first}{}{last}", trace.kind.title(), if first.is_empty() { "" } else { " and " })
+}
+
+pub fn draw(page: &mut Page, report: &Report) {
+    let places = report.findings_by_place();
+    if report.parts.len() < 2 {
+        return;
+    }
+    let is_sound = |verdicts: &IndexMap<String, Verdict>| verdicts.values().all(|it| *it == Verdict::Holds);
+    let sound = report.parts.iter().filter(|part| is_sound(&part.verdicts)).count();
+    page.gap();
+    page.indented(
+        0,
+        BOLD,
+        &format!("{} parts were checked apart. Everything holds in {sound} of them.", report.parts.len()),
+    );
+    for findings in places.iter().filter(|_| places.len() > report.shown_traces().len()) {
+        let Finding { source, trace, assumed, .. } = findings[0];
+        page.gap();
+        let properties = format!("  {}", findings.iter().map(|it| &it.property).join(", "));
+        page.line(&[
+            (BOLD, &format!("{}:{}", source.file, source.line)),
+            (DIM, &properties),
+            (CAUTION, if *assumed { "  (rests on an assumed step)" } else { "" }),
+        ]);
+        trace.ending.iter().for_each(|line| page.indented(2, PLAIN, line));
+    }
+}
