@@ -1,5 +1,7 @@
 //! What each front end costs as its input grows, and whole routes through the checkers.
 
+use std::path::Path;
+
 use crate::measure::{measure, median, ours, shell, tracelift};
 use crate::models::{self, Folder};
 
@@ -34,6 +36,23 @@ pub fn processes(files: &[String]) {
         if let Some(middle) = all.get(all.len() / 2) {
             middle.row(&format!("median of {}", all.len()), &format!("check --engine {engine}"));
         }
+    }
+}
+
+/// The peer is a run for each file, which is how a linter takes a folder, and sees no call.
+pub fn deployment(folders: &[String]) {
+    let folder = Folder::new();
+    let files: Vec<_> = (0..300).map(|at| folder.write(&format!("p{at}.bpmn"), &models::deployed(at))).collect();
+    let path = folder.0.path().to_string_lossy();
+    ours(3, "check", &path).row("300 files", "check FOLDER");
+    let each = format!(
+        "for file in {}; do {} check --engine builtin $file; done",
+        files.join(" "),
+        env!("CARGO_BIN_EXE_tracelift")
+    );
+    median(3, &mut shell(folder.0.path(), &each)).row("300 files", "check --engine builtin, once for each file");
+    for given in folders.iter().filter(|given| Path::new(given).is_dir()) {
+        measure(&mut tracelift("check --timeout 600", given)).row(given, "check FOLDER");
     }
 }
 

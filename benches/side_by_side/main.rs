@@ -1,7 +1,7 @@
 //! Times tracelift beside its peers, and prints Markdown tables. `docs/benchmarks.md` gives the method.
 //!
 //! An argument names a group or gives a file: a `.pnml` net for `nets`, a `.bpel` process for `processes`, the
-//! folder of a Java project for `applications`.
+//! folder of a Java project for `applications`, or of BPMN files for `deployment`.
 
 mod engine;
 mod front_ends;
@@ -10,7 +10,7 @@ mod models;
 
 type Group = (&'static str, fn(&[String]));
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 11] = [
     ("engine", engine::readers_and_writers),
     ("growth", engine::growth),
     ("formalisms", engine::formalisms),
@@ -19,6 +19,7 @@ const GROUPS: [Group; 10] = [
     ("applications", front_ends::applications),
     ("bpel", front_ends::bpel),
     ("processes", front_ends::processes),
+    ("deployment", front_ends::deployment),
     ("web", front_ends::web),
     ("translation", front_ends::translation),
 ];

@@ -48,6 +48,31 @@ pub fn branches(count: usize) -> String {
     )
 }
 
+/// One process of a deployment: ten reviews that each depend on an amount. Two of every three call the next.
+pub fn deployed(number: usize) -> String {
+    let flow = |from: &str, to: &str, inner: &str| {
+        format!("<sequenceFlow id=\"{from}_{to}\" sourceRef=\"{from}\" targetRef=\"{to}\">{inner}</sequenceFlow>\n")
+    };
+    let review = |at: usize| {
+        let (split, task, next) = (format!("g{at}"), format!("review{at}"), format!("g{}", at + 1));
+        let condition = |op: &str| format!("<conditionExpression>${{amount{at} {op} 1000}}</conditionExpression>");
+        let flows =
+            [flow(&split, &task, &condition("gt")), flow(&split, &next, &condition("le")), flow(&task, &next, "")];
+        format!("<exclusiveGateway id=\"{split}\"/><userTask id=\"{task}\"/>{}", flows.concat())
+    };
+    let last = match number % 3 {
+        2 => "<task id=\"g10\"/>".to_owned(),
+        _ => format!("<callActivity id=\"g10\" calledElement=\"p{}\"/>", number + 1),
+    };
+    format!(
+        r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"><process id="p{number}">
+<startEvent id="start"/>{}{last}<endEvent id="end"/>{}{}</process></definitions>"#,
+        (0..10).map(review).collect::<String>(),
+        flow("start", "g0", ""),
+        flow("g10", "end", "")
+    )
+}
+
 /// XMI for a binary tree of pages that all link back to the first. Attributes bring a page to 2 kB.
 pub fn site(pages: usize) -> String {
     let (mut elements, mut stereotypes) = (String::new(), String::new());

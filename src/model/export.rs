@@ -17,25 +17,32 @@ pub const TRACE_FORMATS: [&str; 5] = ["svg", "mermaid", "plantuml", "itf", "trac
 impl Model {
     /// One of this model's reports as a page that needs no other file and no network.
     pub fn html_report<'a>(&self, report: &'a Report) -> String {
-        let titled = report
-            .shown_traces()
-            .into_iter()
-            .map(|(result, trace, others)| (title(result, trace, &others), result.text.as_str(), trace));
-        let simulated = report.run.iter().map(|trace| (format!("{} {}", trace.kind.title(), report.model), "", trace));
+        let titled = report.shown_traces().into_iter().map(|(result, trace, others)| {
+            (
+                title(result, trace, &others),
+                result.text.as_str(),
+                trace,
+                others.into_iter().flat_map(|it| &it.trace).collect(),
+            )
+        });
+        let simulated =
+            report.run.iter().map(|trace| (format!("{} {}", trace.kind.title(), report.model), "", trace, Vec::new()));
         let further = report.further_findings().into_iter().map(|it| {
             (
                 format!("{} {} at {}", it.trace.kind.title(), it.property, it.source.brief()),
                 it.cause.as_str(),
                 &it.trace,
+                Vec::new(),
             )
         });
-        let section = |(title, subject, trace): (_, _, &'a Trace)| {
+        let section = |(title, subject, trace, also_shows): (_, _, &'a Trace, _)| {
             let (part, elements) =
                 (self.part_of(trace)?, trace.steps.iter().flat_map(|step| &step.elements).map(String::as_str));
             Some(TraceSection {
                 title,
                 subject,
                 trace,
+                also_shows,
                 diagram: part.notation.diagram_of_run(&elements.collect::<Vec<_>>()),
                 views: views(part, trace),
             })

@@ -23,6 +23,8 @@ pub struct TraceSection<'a> {
     pub title: String,
     pub subject: &'a str,
     pub trace: &'a Trace,
+    /// The traces of other properties that it stands for.
+    pub also_shows: Vec<&'a Trace>,
     pub diagram: Option<Diagram>,
     /// At the start, and after each step.
     pub views: Vec<View>,
@@ -41,6 +43,7 @@ struct Run<'a> {
     title: String,
     subject: &'a str,
     trace: &'a Trace,
+    also_shows: Vec<&'a Trace>,
     /// Each with its name.
     pictures: Vec<(String, String)>,
     steps: Vec<Line>,
@@ -75,7 +78,9 @@ impl Page<'_> {
     /// The number of the section that shows a property's trace.
     fn section_of(&self, trace: &Trace) -> usize {
         let own = self.runs.iter().position(|run| std::ptr::eq(run.trace, trace));
-        own.or_else(|| self.runs.iter().position(|run| run.trace.cause == trace.cause)).unwrap_or(0) + 1
+        own.or_else(|| self.runs.iter().position(|run| run.also_shows.iter().any(|it| std::ptr::eq(*it, trace))))
+            .unwrap_or(0)
+            + 1
     }
 }
 
@@ -102,7 +107,10 @@ fn line(trace: &Trace, at: usize, step: &Step) -> Line {
     }
 }
 
-fn run<'a>(TraceSection { title, subject, trace, diagram, views }: TraceSection<'a>, sources: &Sources) -> Run<'a> {
+fn run<'a>(
+    TraceSection { title, subject, trace, also_shows, diagram, views }: TraceSection<'a>,
+    sources: &Sources,
+) -> Run<'a> {
     let tokens = views.iter().take(1).flat_map(|view| &view.tokens).map(|token| token.0.as_str());
     let touched = tokens
         .chain(trace.steps.iter().flat_map(|step| &step.elements).map(String::as_str))
@@ -128,7 +136,7 @@ fn run<'a>(TraceSection { title, subject, trace, diagram, views }: TraceSection<
     let frames = views.iter().zip([None].into_iter().chain(trace.steps.iter().map(Some))).map(frame).collect_vec();
     let files = files.iter().map(|(name, lines)| json!({ "name": file_name(name), "lines": lines })).collect_vec();
     let data = json!({ "frames": frames, "panels": tables, "files": files, "loop": trace.loop_start });
-    Run { title, subject, trace, pictures, steps: lines(trace), data }
+    Run { title, subject, trace, also_shows, pictures, steps: lines(trace), data }
 }
 
 /// For each file, the lines around the places, by their numbers.

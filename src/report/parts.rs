@@ -34,16 +34,22 @@ impl Report {
     }
 
     /// The results whose traces are shown, each with the other properties that the same fault breaks.
-    pub(crate) fn shown_traces(&self) -> Vec<(&PropertyResult, &Trace, Vec<&str>)> {
-        let mut shown = Vec::<(&PropertyResult, &Trace, Vec<&str>)>::new();
+    pub(crate) fn shown_traces(&self) -> Vec<(&PropertyResult, &Trace, Vec<&PropertyResult>)> {
+        let mut shown = Vec::<(&PropertyResult, &Trace, Vec<&PropertyResult>)>::new();
         for (result, trace) in self.results.iter().filter_map(|result| Some((result, result.trace.as_ref()?))) {
             let is_same = |it: &&mut (&PropertyResult, &Trace, _)| {
-                [result, it.0].iter().all(|it| it.verdict == Verdict::Violated)
-                    && trace.cause.is_some()
-                    && it.1.cause == trace.cause
+                let are_faults = [(result, trace), (it.0, it.1)]
+                    .iter()
+                    .all(|(result, trace)| result.verdict == Verdict::Violated && trace.cause.is_some());
+                are_faults && (it.1.cause == trace.cause || it.1.model == trace.model && are_one_run(it.1, trace))
             };
             match shown.iter_mut().find(is_same) {
-                Some(earlier) => earlier.2.push(&result.name),
+                // The longer run shows both.
+                Some(earlier) if earlier.1.cause != trace.cause && trace.steps.len() > earlier.1.steps.len() => {
+                    earlier.2.insert(0, earlier.0);
+                    (earlier.0, earlier.1) = (result, trace);
+                }
+                Some(earlier) => earlier.2.push(result),
                 None => shown.push((result, trace, Vec::new())),
             }
         }
@@ -51,9 +57,14 @@ impl Report {
     }
 }
 
+/// Whether one is the beginning of the other.
+fn are_one_run(a: &Trace, b: &Trace) -> bool {
+    a.run.steps.iter().zip(&b.run.steps).all(|(a, b)| a.call == b.call)
+}
+
 /// `Counter-example to a, b and c`.
-pub(crate) fn title(result: &PropertyResult, trace: &Trace, others: &[&str]) -> String {
-    let names = [result.name.as_str()].into_iter().chain(others.iter().copied()).collect_vec();
+pub(crate) fn title(result: &PropertyResult, trace: &Trace, others: &[&PropertyResult]) -> String {
+    let names = [result.name.as_str()].into_iter().chain(others.iter().map(|it| it.name.as_str())).collect_vec();
     let (last, first) = (names[names.len() - 1], names[..names.len() - 1].join(", "));
     format!("{} {first}{}{last}", trace.kind.title(), if first.is_empty() { "" } else { " and " })
 }

@@ -68,3 +68,122 @@ fn a_sub_process_waits_for_a_message_that_is_drawn_to_its_start() {
         <process id="q"><sendTask id="tell"/></process></definitions>"#;
     on_text("check", "a.bpmn", model, &["--ltl", "sent(m) precedes completed(act)"]).assert_holds();
 }
+
+const SHIPPING: &str = "fixtures/bpmn/shipping";
+
+fn ending(answer: &Answer, property: &str) -> String {
+    let lines = answer.result(property)["trace"]["ending"].as_array().unwrap();
+    lines.iter().map(|line| line.as_str().unwrap()).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_finding_names_the_split_the_join_and_the_repair() {
+    let between = |split: &str, join: &str| {
+        let nodes = format!("startEvent:s {split}Gateway:g task:a task:b {join}Gateway:j task:c endEvent:e");
+        diagram(&format!("{nodes} s>g g>a g>b a>j b>j j>c c>e"), "")
+    };
+    let merged = ending(&between("parallel", "exclusive"), "proper_completion");
+    assert_has(&merged, "parallel gateway g starts several branches, but the exclusive gateway j lets each through");
+    assert_has(&merged, "Usual repair: make the exclusive gateway j a parallel gateway.");
+    let joined = ending(&between("inclusive", "parallel"), "no_deadlock");
+    assert_has(&joined, "parallel gateway j waits for a token that the inclusive gateway g sent the other way");
+    assert_has(&joined, "Usual repair: make the parallel gateway j an inclusive gateway.");
+    let looped = diagram("startEvent:s parallelGateway:j task:a exclusiveGateway:g endEvent:e s>j j>a a>g g>j g>e", "");
+    assert_has(&ending(&looped, "no_deadlock"), "enter the loop through an exclusive gateway");
+}
+
+#[test]
+fn one_run_that_breaks_three_properties_is_shown_once() {
+    let model = "fixtures/cases/bpmn/escalation-twice/m.bpmn";
+    let shown = text(["check", model]).stdout;
+    assert_eq!(shown.matches("Counter-example to").count(), 1);
+    assert_has(&shown, "Counter-example to option_to_complete, safe and no_deadlock");
+    assert_has(&shown, "After step 5 there are 2 tokens");
+    assert_eq!(json(["check", model]).events("safe").len(), 5);
+}
+
+#[test]
+fn a_run_crosses_into_the_called_diagram_with_its_data() {
+    let folder = Folder::new();
+    let answer = json(["check", SHIPPING, "--report", &folder.file("report.html")]);
+    assert_eq!(answer.violated(), ["no_incident"]);
+    assert_has(
+        &ending(&answer, "no_incident"),
+        "the decision of the business rule task \"Choose carrier\" has no result",
+    );
+    assert_has(&ending(&answer, "no_incident"), "The data that leads there: weight is 30.");
+    let page = folder.read("report.html");
+    // Both files have a node with the id `start`.
+    ["data-id=\"start\" class=\"visited\"", "data-id=\"2#start\" class=\"visited\"", ">shipment.bpmn<"]
+        .iter()
+        .for_each(|part| assert_has(&page, part));
+}
+
+#[test]
+fn the_checkers_agree_on_models_with_data() {
+    assert_engines_agree(&[SHIPPING]);
+    for model in ["var-race/m.bpmn", "dmn-overlap/table.dmn", "mi-completion/m.bpmn", "reminders-for-ever/m.bpmn"] {
+        assert_engines_agree(&[&format!("fixtures/cases/bpmn/{model}")]);
+    }
+}
+
+#[test]
+fn a_trace_of_one_part_replays_on_its_folder() {
+    let (folder, deployment) = (Folder::new(), "fixtures/cases/bpmn/folder-has-the-worst-verdict");
+    let trace = folder.file("bug.json");
+    assert_eq!(text(["check", deployment, "--export", &format!("trace={trace}")]).code, 1);
+    assert_eq!(text(["replay", deployment, "--trace", &trace]).code, 1);
+}
+
+#[test]
+fn a_trace_that_was_saved_without_data_and_with_one_step_for_a_task_still_replays() {
+    let replay = |model: &str, trace: &str, more: &[&str]| {
+        let (model, trace) = (format!("fixtures/cases/bpmn/{model}"), format!("fixtures/traces/{trace}"));
+        Answer::of(command().args(["replay", &model, "--trace", &trace]).args(more))
+    };
+    let named = replay(
+        "task-exclusive-conditions/m.bpmn",
+        "bpmn_task_with_conditions.json",
+        &["--ltl", "[] !completed(Finish)"],
+    );
+    assert_eq!(named.violated(), ["ltl_1"]);
+    assert_has(&named.events("ltl_1").join("\n"), "more is false");
+    assert_eq!(
+        replay("call-across-files/child.bpmn", "bpmn_gateway_with_conditions.json", &[]).violated(),
+        ["no_deadlock"]
+    );
+}
+
+#[test]
+fn a_call_graph_that_is_too_large_is_checked_one_process_at_a_time() {
+    let folder = Folder::new();
+    // Each process calls the next twice, so written out there are 2^12 copies of the last, which throws an error.
+    for level in 0..=12 {
+        let nodes = match level {
+            12 => r#"<task id="a"/><exclusiveGateway id="b"/><endEvent id="fail"><errorEventDefinition/></endEvent>
+                <sequenceFlow id="f" sourceRef="b" targetRef="fail"/>"#
+                .to_owned(),
+            _ => ["a", "b"].map(|id| format!(r#"<callActivity id="{id}" calledElement="p{}"/>"#, level + 1)).concat(),
+        };
+        let flows = [("s", "a"), ("a", "b"), ("b", "e")]
+            .map(|(from, to)| format!(r#"<sequenceFlow id="{from}{to}" sourceRef="{from}" targetRef="{to}"/>"#));
+        let process = format!(
+            r#"<process id="p{level}"><startEvent id="s"/>{nodes}<endEvent id="e"/>{}</process>"#,
+            flows.concat()
+        );
+        folder.write(
+            &format!("p{level}.bpmn"),
+            format!(r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL">{process}</definitions>"#),
+        );
+    }
+    let answer = json(["check", &folder.file("")]);
+    assert_eq!(answer.violated(), ["no_incident"]);
+    assert_eq!(answer.list("parts").len(), 13);
+    assert!(answer.list("parts").iter().all(|part| part["has_open_calls"] == true));
+    let findings = answer.list("findings");
+    assert!(
+        findings.len() == 1 && findings[0]["source"]["file"].as_str().unwrap().ends_with("p0.bpmn"),
+        "{findings:?}"
+    );
+    assert_has(&answer.json["assumptions"].to_string(), "too large to search whole");
+}

@@ -199,3 +199,27 @@ fn every_engine_gives_the_same_verdicts() {
     assert_engines_agree(&bank(["plain()", "plain()"], "mysql/repeatable-read"));
     assert_engines_agree(&bank(["transfer(1, 2)", "transfer(2, 1)"], "postgres/read-committed"));
 }
+
+#[test]
+fn a_repair_with_approximate_locks_says_that_it_may_deadlock() {
+    let folder = Folder::new();
+    folder.write(
+        "schema.sql",
+        "create table shift (id int primary key, hours int not null);\ninsert into shift values (1, 8), (2, 8);",
+    );
+    folder.write(
+        "Rota.java",
+        r#"@Service public class Rota {
+            JdbcTemplate db;
+            @Transactional public void leave(int id) {
+                if (db.queryForObject("select count(*) from shift where hours > 0", Integer.class) > 1) {
+                    db.update("update shift set hours = 0 where id = ?", id);
+                }
+            }
+        }"#,
+    );
+    let at = |level| check(&[&folder.file(""), "--call", "leave(1)", "--call", "leave(2)", "--isolation", level]);
+    let is_doubted = |level| repairs(&at(level)).iter().any(|it| it.contains("MySQL may lock more"));
+    assert!(is_doubted("mysql/repeatable-read"));
+    assert!(!is_doubted("postgres/repeatable-read"));
+}

@@ -55,6 +55,7 @@ fn files_read_the_same_however_they_were_saved() {
         "web/roles.wag",
         "web/fixed_uml1.xmi",
         "bpmn/claim.bpmn",
+        "bpmn/shipping/carrier.dmn",
         "pnml/tools.pnml",
         "bpel/broken/missing_reply.bpel",
     ] {

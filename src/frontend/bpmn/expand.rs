@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::deployment::{Deployment, NodeId};
 use super::events;
@@ -206,6 +206,7 @@ impl Expander<'_> {
 pub fn restarted(model: &Definitions, most: usize, repeats: usize) -> Copies {
     let (loops, throwers, mut starts) =
         (Loops::of(model), events::throwers(model), FxHashMap::<(Span, usize), usize>::default());
+    let mut opened = FxHashSet::default();
     for (at, node) in model.nodes.iter().enumerate() {
         let senders = node.receives.iter().flat_map(|&flow| &model.messages[flow].senders);
         let causes = senders.chain(throwers[at].iter().map(|it| &it.0));
@@ -220,7 +221,12 @@ pub fn restarted(model: &Definitions, most: usize, repeats: usize) -> Copies {
                 };
                 *starts.entry((model.nodes[handler].origin, handler)).or_default() += if own > 0 { own } else { open };
             }
-            None if is_first => *starts.entry((model.pools[model.pool_of(at)].origin, 0)).or_default() += own,
+            None if is_first => {
+                let pool = &model.pools[model.pool_of(at)];
+                let by_environment = own == 0 && !(pool.starts_by_trigger && node.triggers.is_empty());
+                *starts.entry((pool.origin, 0)).or_default() +=
+                    own + usize::from(by_environment && opened.insert(pool.origin));
+            }
             _ => {}
         }
     }

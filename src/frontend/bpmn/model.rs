@@ -155,6 +155,7 @@ pub struct Mappings {
     pub locals: Vec<String>,
     pub before: Vec<Assignment>,
     pub inputs: Vec<Assignment>,
+    /// To a called process, or with a signal.
     pub passed_in: Vec<Assignment>,
     pub passed_out: Vec<Assignment>,
     pub results: Vec<Assignment>,

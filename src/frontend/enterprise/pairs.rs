@@ -133,8 +133,15 @@ fn gap(app: &Application, pair: [&Entry; 2], problem: Diagnostic) -> Gap {
     Gap { name: title(app, pair), switch: None, problem, tables: IndexSet::new() }
 }
 
+/// Why a property that no pair violates may still not hold.
+#[derive(Clone, Copy)]
+pub struct Doubts {
+    pub has_gaps: bool,
+    pub has_approximate_locks: bool,
+}
+
 /// They are there also if no two calls can conflict.
-pub fn declare_standard(system: &mut System, [is_open, has_approximate_locks]: [bool; 2]) {
+pub fn declare_standard(system: &mut System, Doubts { has_gaps, has_approximate_locks }: Doubts) {
     for (name, text) in STANDARD {
         if system.properties.iter().all(|it| it.name != name) {
             let goal = Goal::NeverFlagged(system.add_flag(name));
@@ -145,7 +152,7 @@ pub fn declare_standard(system: &mut System, [is_open, has_approximate_locks]: [
         property.caveat.get_or_insert(APPROXIMATE.into());
     }
     let is_about_tables = |it: &&mut Property| STANDARD.iter().any(|standard| standard.0 == it.name);
-    for property in system.properties.iter_mut().filter(|_| is_open).filter(is_about_tables) {
+    for property in system.properties.iter_mut().filter(|_| has_gaps).filter(is_about_tables) {
         property.caveat.get_or_insert("some calls could not be run at once; see \"Not checked\"".into());
     }
 }
@@ -190,8 +197,7 @@ impl<'a> Checker<'a, '_> {
             Ok::<_, Diagnostic>(part)
         };
         let small = ask(SMALL, violated)?;
-        pairs.has_approximate_locks |=
-            small.system.properties.iter().any(|it| it.caveat.as_deref() == Some(APPROXIMATE));
+        pairs.has_approximate_locks |= concurrent::has_approximate_locks(&small.system);
         let is_settled = small.system.properties.iter().all(|it| !is_open(&it.name, violated));
         pairs.parts.extend((!small.violated().is_empty()).then(|| small.only_violations()));
         let part = match (!is_settled).then(|| ask(FULL, violated)) {
@@ -221,14 +227,17 @@ impl<'a> Checker<'a, '_> {
             &self.reader.sources,
         );
         for (repair, text) in candidates {
-            let mut mended = violated.clone();
+            let (mut mended, mut named) = (violated.clone(), text.clone());
             for size in if found == SMALL { &[SMALL, MEDIUM] } else { std::slice::from_ref(&found) }.iter().copied() {
                 let is_asked = |name: &str| name == NO_DEADLOCK || mended.iter().any(|it| it.0 == name);
                 let repaired =
                     (!mended.is_empty()).then(|| self.part(pair, size, Some(repair.clone()), &is_asked).ok()).flatten();
                 mended.retain(|(name, _)| repaired.as_ref().is_some_and(|it| it.holds(name) && it.holds(NO_DEADLOCK)));
+                if let Some(repaired) = repaired {
+                    named = concurrent::repair::described(&text, &repaired.system);
+                }
             }
-            mended.into_iter().for_each(|(_, question)| part.questions[question].repairs.push(text.clone()));
+            mended.into_iter().for_each(|(_, question)| part.questions[question].repairs.push(named.clone()));
         }
         self.reader.take_remarks();
         self.reader.add_remarks(remarks);

@@ -165,12 +165,12 @@ fn repaired<'a>(
     let candidates =
         concurrent::repair::candidates(app, concurrency, &footprints.iter().collect_vec(), &reader.sources);
     let (mut reader, mut app) = (reader.fork(), app.clone());
-    let repair = |(repair, text)| {
+    let repair = |(repair, text): (_, String)| {
         app.concurrency = Some(Concurrency { repair: Some(repair), ..concurrency.clone() });
         let Built { entries, draft: own, model, .. } = build(&mut reader, &mut app, request, start, is_step);
         let (mut system, model) = model.ok().filter(|_| own.transactions.len() == draft.transactions.len())?;
         declare(&mut reader, &app, request, (&mut system, &model), &own, entries.absent());
-        Some(Repair { text, system, also_holds: NO_DEADLOCK })
+        Some(Repair { text: concurrent::repair::described(&text, &system), system, also_holds: NO_DEADLOCK })
     };
     candidates.into_iter().filter(|_| concurrency.overlap).filter_map(repair).collect()
 }

@@ -79,7 +79,9 @@ pub fn single_calls<'a>(reader: &mut Reader, app: &mut Application<'a>, request:
     inspect::conventions(reader, app, request.concurrency.as_ref());
     let pairs =
         request.concurrency.as_ref().map(|concurrency| pairs::check(reader, app, request, concurrency, &written));
-    let doubts = pairs.as_ref().map(|it| [!it.gaps.is_empty(), it.has_approximate_locks]);
+    let doubts = pairs
+        .as_ref()
+        .map(|it| pairs::Doubts { has_gaps: !it.gaps.is_empty(), has_approximate_locks: it.has_approximate_locks });
     if let Some(pairs) = pairs {
         parts.extend(pairs.parts);
         gaps.extend(pairs.gaps);

@@ -29,7 +29,12 @@ pub const FORMALISM: Formalism = Formalism {
 };
 
 fn recognises(probe: &Probe) -> bool {
-    let is_uml = |(name, tag): (String, &str)| matches!(name.as_str(), "XMI" | "uml") || tag.contains("xmi:version");
+    let is_uml = |(name, tag): (String, &str)| match name.as_str() {
+        "XMI" | "uml" => true,
+        // Editors that are built on EMF put `xmi:version` on BPMN too.
+        "definitions" => false,
+        _ => tag.contains("xmi:version"),
+    };
     match probe.extension.as_str() {
         "wag" | "xmi" | "uml" | "emx" | "mdxml" | "zargo" | "zuml" | "mdzip" => true,
         "zip" => {

@@ -42,6 +42,10 @@ pub fn list(
             "a message that comes early lives until it is awaited, unless its time to live is 0".into(),
         ),
         (
+            model.messages.iter().any(|flow| flow.is_internal() && flow.receivers.len() > 1),
+            "a message reaches any instance that waits for it, whatever its correlation key".into(),
+        ),
+        (
             any(&|it| !it.bodies().is_empty() || !it.boundaries.is_empty() || it.repetition().is_some()),
             "a second token waits in front of a running activity in which nothing communicates or is named by a property".into(),
         ),

@@ -163,11 +163,12 @@ impl Collector<'_> {
             Term::Apply(Function::Binary(..), parts) if parts.iter().all(|part| part.as_text().is_none()) => {
                 self.mark(parts, |uses| uses.as_number = true)
             }
-            Term::Apply(Function::Typed(shape), parts) if let Term::Slot(slot) = parts[0] => {
-                if self.slots[slot].shape == Shape::default() {
-                    self.slots[slot].shape = Shape::clone(shape);
-                    self.shape(slot, shape);
-                }
+            Term::Apply(Function::Typed(shape), parts)
+                if let Term::Slot(slot) = parts[0]
+                    && self.slots[slot].shape == Shape::default() =>
+            {
+                self.slots[slot].shape = Shape::clone(shape);
+                self.shape(slot, shape);
             }
             _ => {}
         });

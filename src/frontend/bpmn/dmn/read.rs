@@ -66,8 +66,7 @@ impl<'a, 'input> DecisionReader<'a, 'input> {
         let references =
             xml::children(element, "informationRequirement").filter_map(|it| xml::child(it, "requiredDecision"));
         let required = references.flat_map(|reference| self.requirement(reference)).collect();
-        let content =
-            element.children().filter(|it| it.is_element() && !DESCRIPTIVE.contains(&it.tag_name().name())).last();
+        let content = element.children().rfind(|it| it.is_element() && !DESCRIPTIVE.contains(&it.tag_name().name()));
         let logic = match content {
             Some(table) if table.has_tag_name("decisionTable") => Logic::Table(self.table(table)),
             Some(literal) if literal.has_tag_name("literalExpression") => {

@@ -253,7 +253,7 @@ impl<'a, 'input> DocumentReader<'_, 'a, 'input> {
             quantities: (quantity("startQuantity"), quantity("completionQuantity")),
             bodies: Vec::from_iter(has_body.then(|| self.scope(element, pool, process, Some(node)))),
             repetition: self.repetition(element, node),
-            call: (tag == "callActivity")
+            call: (tag == "callActivity" && !called.is_some_and(|id| is_global_task(element, id)))
                 .then(|| Call { name: called.unwrap_or_default().trim().to_owned(), ..Call::default() }),
             ad_hoc: (tag == "adHocSubProcess" && has_body).then(|| AdHoc {
                 completion: self.condition(element, "completionCondition"),
@@ -302,4 +302,9 @@ impl<'a, 'input> DocumentReader<'_, 'a, 'input> {
             completion: self.condition(instances, "completionCondition"),
         })
     }
+}
+
+fn is_global_task(call: Xml, id: &str) -> bool {
+    let mut definitions = call.document().root_element().children();
+    definitions.any(|it| it.tag_name().name().starts_with("global") && it.attribute("id") == Some(id))
 }

@@ -58,6 +58,10 @@ pub fn read<'a, 'input>(
         MappingReader { context, resources, element, mappings: Mappings { has_worker, ..Mappings::default() } };
     own.forms();
     [element].iter().chain(definitions).for_each(|&holder| own.implementation(holder));
+    for signal in definitions.iter().filter(|it| it.has_tag_name("signalEventDefinition")) {
+        let payload = own.passed(*signal, "in");
+        own.mappings.passed_in.extend(payload);
+    }
     own.decision();
     own.call();
     own.parameters();
@@ -221,7 +225,7 @@ impl MappingReader<'_, '_, '_> {
         self.mappings.decision = Some(if key.is_some() { decision.result(Mapping::Natural) } else { result });
     }
 
-    fn passed(&mut self, direction: &str) -> Vec<Assignment> {
+    fn passed(&mut self, holder: Xml, direction: &str) -> Vec<Assignment> {
         let passed = |it: Xml| match (it.attribute("target"), it.attribute("source"), it.attribute("sourceExpression"))
         {
             _ if it.attribute("variables") == Some("all") => Some(all_variables()),
@@ -231,14 +235,14 @@ impl MappingReader<'_, '_, '_> {
             (Some(target), Some(source), _) => Some(assign(target, Term::Variable(path_of(source)))),
             _ => None,
         };
-        extensions(self.element, direction).filter_map(passed).collect()
+        extensions(holder, direction).filter_map(passed).collect()
     }
 
     fn call(&mut self) {
         if !self.element.has_tag_name("callActivity") {
             return;
         }
-        let (mut passed_in, mut passed_out) = (self.passed("in"), self.passed("out"));
+        let (mut passed_in, mut passed_out) = (self.passed(self.element, "in"), self.passed(self.element, "out"));
         if vendor(self.element, "inheritVariables") == Some("true") {
             passed_in.insert(0, all_variables());
         }

@@ -4,7 +4,6 @@ use crate::source::vocabulary::Treatment::{Abstracted, NoEffect, Read};
 use crate::source::vocabulary::Vocabulary;
 
 const AVAILABILITY: &str = "an activity starts whether or not the data objects that it reads are there";
-const CORRELATION: &str = "a message reaches any instance that waits for its name, whatever its correlation key";
 
 pub const VOCABULARY: Vocabulary = Vocabulary {
     groups: &[
@@ -137,8 +136,7 @@ pub const VOCABULARY: Vocabulary = Vocabulary {
             "@modelerTemplate @modelerTemplateVersion @modelerTemplateIcon taskDefinition taskHeaders userTask \
              userTaskForm formDefinition assignmentDefinition priorityDefinition taskSchedule calledDecision script \
              properties versionTag subscription ioMapping loopCharacteristics calledElement executionListeners \
-             taskListeners",
+             taskListeners publishMessage",
         ),
-        ("camunda.org/schema/zeebe", Abstracted(CORRELATION), "publishMessage"),
     ],
 };

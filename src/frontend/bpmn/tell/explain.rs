@@ -57,6 +57,7 @@ pub fn explain(
     faults.sort_by_key(|fault| fault.repair.is_none());
     let cause =
         faults.first().filter(|_| property.origin == system.origin).map(|fault| own.model.nodes[fault.node].origin);
+    faults.extend(own.crowded_earlier());
     let values = run
         .steps
         .iter()
@@ -209,6 +210,19 @@ impl Explainer<'_> {
         Some(fault(at, text, "give each branch a variable of its own, and combine them after the join".to_owned()))
     }
 
+    /// A run that goes on past two tokens on a flow may be shown for `safe` too.
+    fn crowded_earlier(&self) -> Option<Fault> {
+        let model = self.model;
+        let crowded = |step: &Step| {
+            filled(model, step).find(|&flow| {
+                model.flows[flow].is_drawn() && step.after.get(self.system, self.encoding.tokens.flows[flow], &[]) > 1
+            })
+        };
+        let (step, flow) = self.run.steps.iter().enumerate().find_map(|(at, step)| Some((at + 1, crowded(step)?)))?;
+        let text = format!("After step {step} there are 2 tokens on {}.", model.flow_title(flow));
+        (self.tokens_on(flow) < 2).then(|| fault(model.flows[flow].to, text, None))
+    }
+
     fn doubled(&self) -> Vec<Fault> {
         let (model, state) = (self.model, self.run.last_state());
         let crowded = (0..model.flows.len()).filter(|&flow| model.flows[flow].is_drawn() && self.tokens_on(flow) > 1);
@@ -295,7 +309,11 @@ impl Explainer<'_> {
                 Kind::Gateway(Gateway::Parallel) if !empty.is_empty() => {
                     faults.extend(empty.iter().map(|&flow| self.why_missing(at, flow, &full)))
                 }
-                _ if !has_ended || !node.bodies().is_empty() || node.throws() => {
+                // What is inside it is told.
+                _ if is_running
+                    && !node.bodies().is_empty()
+                    && node.bodies().iter().any(|&body| self.holds(&tokens.busy[body])) => {}
+                _ if !has_ended || node.throws() => {
                     faults.push(fault(
                         at,
                         format!("A token is {} the {title}.", if is_running { "in" } else { "in front of" }),

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::frontend::bpmn::data::{Assignment, Dialect, Function, Shape, Step, Term};
+use crate::frontend::bpmn::events::throwers;
 use crate::frontend::bpmn::model::{Definitions, Detail, Guard, Repetition};
 use crate::ir::Op;
 use crate::limits;
@@ -79,8 +80,19 @@ fn lines(assignments: &[Assignment], from: Position, to: Position) -> impl Itera
     assignments.iter().map(move |it| Line { assignment: it.clone(), from, to, maps_result: false })
 }
 
+/// What the signals that reach an event carry. Only a constant from a single thrower is followed.
+fn payload(model: &Definitions, throwers: &[(usize, usize)]) -> Vec<Assignment> {
+    let carried =
+        throwers.iter().flat_map(|it| &model.nodes[it.0].mappings.passed_in).filter(|it| !it.target.is_empty());
+    let value = |it: &Assignment| match it.term {
+        Term::Constant(_) if throwers.len() == 1 => it.clone(),
+        _ => Assignment { target: it.target.clone(), term: Term::fresh() },
+    };
+    carried.map(value).collect()
+}
+
 /// An event or a gateway does everything at once, at its end.
-fn sites(model: &Definitions, at: usize) -> Vec<(Site, Vec<Line>)> {
+fn sites(model: &Definitions, at: usize, payload: &[Assignment]) -> Vec<(Site, Vec<Line>)> {
     let (node, mut sites) = (&model.nodes[at], Vec::new());
     let bodies = node.bodies().iter().copied().map(Some).pad_using(1, |_| None);
     for (position, body) in bodies.enumerate() {
@@ -103,7 +115,7 @@ fn sites(model: &Definitions, at: usize) -> Vec<(Site, Vec<Line>)> {
                 lines(&open.collect_vec(), inside, inside).collect()
             }
         };
-        end.extend(lines(&own.results, inside, inside));
+        end.extend(lines(payload, inside, inside).chain(lines(&own.results, inside, inside)));
         end.extend(lines(&own.outputs, inside, outside).map(|line| Line { maps_result: own.has_worker, ..line }));
         if node.activity().is_none() {
             end.splice(..0, start.drain(..));
@@ -124,7 +136,8 @@ impl Line {
 /// `fixed` is what the user has given for the start of each process that is not called.
 pub fn resolve(model: &Definitions, fixed: &[Assignment]) -> Terms {
     let mut own = Resolver { model, declared: FxHashSet::default(), terms: Terms::default(), lookups_left: 0 };
-    let mut sites = (0..model.nodes.len()).flat_map(|node| sites(model, node)).collect_vec();
+    let mut sites =
+        throwers(model).iter().enumerate().flat_map(|(node, it)| sites(model, node, &payload(model, it))).collect_vec();
     let is_process = |scope: &usize| model.scopes[*scope].owner.is_none_or(|owner| model.nodes[owner].call().is_some());
     let initial = |scope: usize| {
         let (at, given) = (Position::Scope(scope), if model.scopes[scope].owner.is_none() { fixed } else { &[] });

@@ -25,6 +25,10 @@ pub const NO_DEADLOCK: &str = "no_lock_deadlock";
 pub const APPROXIMATE: &str = "no deadlock was found, but the locks of a range or a scan depend on MySQL's plan; \
                                `tracelift inspect` shows the statements, and an index for `=` makes them exact";
 
+pub fn has_approximate_locks(system: &System) -> bool {
+    system.properties.iter().any(|it| it.caveat.as_deref() == Some(APPROXIMATE))
+}
+
 /// The standard properties, with what they mean.
 pub const STANDARD: [(&str, &str); 2] = [
     (NO_RACE, "calls that run at once leave the tables as some order of them does"),

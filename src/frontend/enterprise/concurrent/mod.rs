@@ -23,6 +23,6 @@ mod story;
 pub use export::export;
 pub use footprint::Footprint;
 pub use history::History;
-pub use interleave::{APPROXIMATE, Calls, NO_DEADLOCK, STANDARD, Schedule, interleave};
+pub use interleave::{APPROXIMATE, Calls, NO_DEADLOCK, STANDARD, Schedule, has_approximate_locks, interleave};
 pub use outcome::outcomes;
 pub use story::story;

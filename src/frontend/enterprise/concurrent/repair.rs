@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::footprint::Footprint;
 use crate::frontend::enterprise::application::Application;
 use crate::frontend::enterprise::isolation::{Concurrency, Level, Repair};
+use crate::ir::System;
 use crate::limits;
 use crate::source::Sources;
 
@@ -41,4 +42,12 @@ pub fn candidates(
         repairs.push((Repair::Level(level), text));
     }
     repairs
+}
+
+/// A repair is listed as free of deadlock, which the model cannot tell where its locks are approximate.
+pub fn described(text: &str, repaired: &System) -> String {
+    match super::has_approximate_locks(repaired) {
+        true => format!("{text} (MySQL may lock more than the model does, and deadlock)"),
+        false => text.to_owned(),
+    }
 }

@@ -3,6 +3,8 @@
 //! Strings that differ only in case have the same upper case, which is an unknown function. Lower case is a function of
 //! that, so it changes nothing the second time, and `lower(x)` equals `x` if case is ignored.
 
+use itertools::Itertools;
+
 use std::cell::RefCell;
 
 use super::{Constant, Flow};
@@ -23,6 +25,18 @@ impl Flow {
     pub fn upper_case(&self, text: &Expr) -> Expr {
         let unknown = || self.pure("upper", vec![text.clone()], "an upper case", Unknown::Value);
         self.with_case(text, str::to_uppercase).unwrap_or_else(unknown)
+    }
+
+    /// Java compares letter by letter, so "ß" differs from "SS", which is its upper case.
+    pub fn equal_ignoring_case(&self, first: &Expr, second: &Expr) -> Expr {
+        let fold = |letter: char| letter.to_uppercase().exactly_one().unwrap_or(letter).to_lowercase().next();
+        let exact = self.compute(&[first, second], &|values| match values {
+            [Constant::Text(a), Constant::Text(b)] => Some(Constant::Bool(a.chars().map(fold).eq(b.chars().map(fold)))),
+            _ => None,
+        });
+        exact.unwrap_or_else(|| {
+            self.equal(first, second).or(self.equal(&self.upper_case(first), &self.upper_case(second)))
+        })
     }
 
     pub fn lower_case(&self, text: &Expr, what: &str) -> Expr {

@@ -104,9 +104,7 @@ pub fn method<'a>(java: &Java<'a>, this: &Value<'a>, call: Call<'a, '_>) -> Mode
         }
         ("equalsIgnoreCase", [other]) => java.either(&other.null, &|is_null| match is_null {
             true => Ok(Value::boolean(Expr::FALSE)),
-            false => Ok(Value::boolean(
-                flow.equal(&own, &other.expr()).or(flow.equal(&flow.upper_case(&own), &flow.upper_case(&other.expr()))),
-            )),
+            false => Ok(Value::boolean(flow.equal_ignoring_case(&own, &other.expr()))),
         })?,
         (_, arguments) if arguments.iter().all(|it| it.targets().is_empty()) => {
             let arguments = arguments.iter().map(|it| java.unbox(it, "the argument").map(|it| it.expr()));
