@@ -207,6 +207,10 @@ impl Generator {
         let action = self.system.fairness.first().map_or(ActionId(0), |fairness| fairness.actions[0]);
         let fired = self.system.event("fired", vec![Trigger::Action(action, Expr::TRUE)]);
         goals.push(Goal::Ltl(Formula::atom(fired, "fired").eventually().always()));
+        // The formulas of CTL that partial-order reduction keeps.
+        let can_reach = |it: Expr| Formula::atom(it, "end").eventually().on(Paths::Some).always().on(Paths::All);
+        let (end, kept) = (self.atom(), Formula::atom(self.atom().or(!Expr::Ended), "kept").always().on(Paths::All));
+        goals.extend([can_reach(Expr::Ended), can_reach(end.clone()), kept.and(can_reach(end))].map(Goal::Ctl));
         self.system.properties = vec![Property::no_deadlock(&self.system), Property::no_step_fault(&self.system)];
         for (number, goal) in goals.into_iter().enumerate() {
             let text = match &goal {

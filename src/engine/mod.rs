@@ -20,6 +20,7 @@ mod state_graph;
 mod store;
 mod stubborn;
 mod symmetry;
+mod termination;
 mod tracer;
 mod trail;
 mod verdicts;
@@ -31,6 +32,7 @@ use self::reduced::Reduced;
 pub use self::search::{ALL_CORES, Tuning};
 use self::search::{Keep, Search};
 use self::symmetry::Symmetry;
+use self::termination::Termination;
 use self::verdicts::{GoalSet, is_temporal, why_incomplete};
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Listener, Undecided};
 use crate::ir::{Expr, Goal, System};
@@ -86,12 +88,22 @@ impl Builtin {
         budget: &Budget,
         after_stage: Option<AfterStage>,
     ) -> Result<Vec<Option<Answer>>, Undecided> {
-        let goal_set = GoalSet::new(goals);
+        let (terminations, safety) =
+            (goals.iter().map(Termination::of).collect_vec(), goals.iter().map(as_safety).collect_vec());
+        let goal_set = GoalSet::new(&safety);
+        let answer = |search: &Search, answers: &mut [Option<Answer>]| {
+            goal_set.answer(search, budget, answers);
+            for (answer, termination) in answers.iter_mut().zip(&terminations) {
+                answer.take_if(|it| {
+                    it.verdict == Ok(true) && termination.as_ref().is_some_and(|it| !it.is_shown_by(search, budget))
+                });
+            }
+        };
         let mut so_far = vec![None; goals.len()];
         let has_enough = |search: &Search| {
             let has_enough = goal_set.all_seen(search);
             if let Some(after_stage) = after_stage.filter(|_| !has_enough) {
-                goal_set.answer(search, budget, &mut so_far);
+                answer(search, &mut so_far);
                 after_stage(&so_far);
             }
             has_enough
@@ -100,12 +112,12 @@ impl Builtin {
             Reduced::Searched(_, Some(why @ (Undecided::Failed(_) | Undecided::Interrupted))) => return Err(why),
             Reduced::Searched(search, limit) => {
                 let mut answers = vec![None; goals.len()];
-                goal_set.answer(&search, budget, &mut answers);
+                answer(&search, &mut answers);
                 // No search sees past a fault or a bound, so a full one would only take longer to say the same.
                 if let Some(why) = why_incomplete(&search, None).filter(|_| limit.is_none() && search.is_complete()) {
-                    answers
-                        .iter_mut()
-                        .for_each(|answer| _ = answer.get_or_insert_with(|| Answer::undecided(why.clone())));
+                    for (answer, _) in answers.iter_mut().zip(&terminations).filter(|it| it.1.is_none()) {
+                        answer.get_or_insert_with(|| Answer::undecided(why.clone()));
+                    }
                 }
                 answers
             }
@@ -190,7 +202,7 @@ impl Builtin {
             |goal: &Goal| goal.sought().iter().exactly_one().is_ok_and(|it| it.conjuncts().contains(&Expr::Ended));
         let has_detours = |at: usize, answer: &Answer| {
             answer.trail.as_ref().is_some_and(|it| it.moves.len() > 1)
-                && !is_at_an_end(&goals[at])
+                && !is_at_an_end(&as_safety(&goals[at]))
                 && !answer.notes.is_empty()
         };
         let open = (0..goals.len())
@@ -216,8 +228,13 @@ fn announce(listener: Option<Listener>, chosen: &[usize], answers: &[Option<Answ
     }
 }
 
+/// What a reduced search looks out for.
+fn as_safety(goal: &Goal) -> Goal {
+    Termination::of(goal).map_or_else(|| goal.clone(), |it| Goal::Invariant(it.invariant))
+}
+
 fn is_about_states(goal: &Goal) -> bool {
-    !is_temporal(goal)
+    (!is_temporal(goal) || Termination::of(goal).is_some())
         && goal.conditions().iter().all(|condition| !condition.contains(&|part| matches!(part, Expr::Event(_))))
 }
 

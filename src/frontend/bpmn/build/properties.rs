@@ -36,8 +36,9 @@ pub fn declare_standard(analysis: &Analysis, tokens: &Tokens, race: Option<FlagI
         Some(started.or(Expr::Bool(!must_start(analysis, at, scope))).and(!tokens.busy[scope].clone()))
     };
     system.ends_properly = Expr::all(model.pools.iter().enumerate().filter_map(has_ended)).or(is_excused.clone());
+    // One conjunct for each counter, so that partial-order reduction can watch each apart.
     let at_most = |most: i64, counters: Vec<VarId>| {
-        Expr::all(counters.into_iter().sorted().map(|it| Expr::variable(it).with(Op::Le, most))).or(is_excused.clone())
+        Expr::all(counters.into_iter().sorted().map(|it| Expr::variable(it).with(Op::Le, most).or(is_excused.clone())))
     };
     let drawn = model.flows.iter().zip(&tokens.flows).filter(|flow| flow.0.is_drawn()).map(|flow| *flow.1).collect();
     let ends = model
