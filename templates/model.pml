@@ -3,19 +3,14 @@
  *{% if !line.is_empty() %} {{ line }}{% endif %}
 {%- endfor %}
  */
-{%- for (name, values) in symbols %}
-
-/* {{ name }} */
-{%- for value in values %}
+{%- for values in symbols %}
+{% for value in values %}
 #define {{ value.head }} {{ value.body }}
 {%- endfor %}
 {%- endfor %}
-{%- for group in groups %}
-{% if let Some(name) = group.name %}
-/* {{ name }} */
-{%- endif %}
-{%- for declaration in group.declarations %}
-{{ declaration }}
+{%- for block in declarations %}
+{% for line in block %}
+{{ line }}
 {%- endfor %}
 {%- endfor %}
 {%- if !temporaries.is_empty() %}
@@ -25,38 +20,46 @@
 {{ declaration }}
 {%- endfor %}
 {%- endif %}
+
+bit {{ fingerprint }};  /* tells `tracelift lift` which model a trail belongs to */
+{%- if has_set_up %}
+bool set_up;  /* the design starts in the state after `init` */
+{%- endif %}
+{%- if is_reducible %}
+bool not_reduced;  /* the one shared variable, so that only the steps that run alone count as independent */
+{%- endif %}
 {%- if !functions.is_empty() %}
 {% for function in functions %}
 #define {{ function.head }} {{ function.body }}
 {%- endfor %}
 {%- endif %}
-{%- if let Some((_, count)) = targets %}
+{%- if let Some(count) = targets %}
 
 /* Each thing that is sought is an error only once, so that one search leaves a trail to each. */
-c_decl { static char sighted[{{ count + 2 }}]; }
-#define is_new(number) c_expr { !sighted[number] }
-#define sight(number) c_code { sighted[number] = 1; }; printf("@@ sighted %d\n", number); assert(false)
+c_decl { static char sighted_[{{ count + 2 }}]; }
+#define is_new(number) c_expr { !sighted_[number] }
+#define sight(number) c_code { sighted_[number] = 1; }; printf("@@ sighted %d\n", number); assert(false)
 {%- endif %}
-{%- if ends_properly.is_some() %}
+{%- if is_counted %}
 
 c_decl {
-  static unsigned long long proper_ends, dead_ends;
-  __attribute__((destructor)) static void print_ends(void) { printf("@@ ends %llu %llu\n", proper_ends, dead_ends); }
+  static unsigned long long proper_ends_, dead_ends_;
+  __attribute__((destructor)) static void print_ends_(void) { printf("@@ ends %llu %llu\n", proper_ends_, dead_ends_); }
 }
 {%- endif %}
 {%- if may_stop %}
 
 /* A step that faults or reaches a bound halts the model, since nothing is known beyond it. */
-bool faulted, bound_reached;
-#define halted (faulted || bound_reached)
-{%- if let Some((_, count)) = targets %}
+bool step_faulted, bound_reached;
+#define model_halted (step_faulted || bound_reached)
+{%- if let Some(count) = targets %}
 #define halt_unless(test, cause, number) \
-    if :: !(test) -> cause = true; if :: is_new(number) -> sight(number) :: else fi; goto done :: else fi
-#define fault_unless(test) halt_unless(test, faulted, {{ count }})
+    if :: !(test) -> cause = true; if :: is_new(number) -> sight(number) :: else fi; goto step_end :: else fi
+#define fault_unless(test) halt_unless(test, step_faulted, {{ count }})
 #define bound_unless(test) halt_unless(test, bound_reached, {{ count + 1 }})
 {%- else %}
-#define halt_unless(test, cause) if :: !(test) -> cause = true; {% if asserts_at_stop %}assert(!cause); {% endif %}goto done :: else fi
-#define fault_unless(test) halt_unless(test, faulted)
+#define halt_unless(test, cause) if :: !(test) -> cause = true; {% if asserts_at_stop %}assert(!cause); {% endif %}goto step_end :: else fi
+#define fault_unless(test) halt_unless(test, step_faulted)
 #define bound_unless(test) halt_unless(test, bound_reached)
 {%- endif %}
 {%- endif %}
@@ -89,87 +92,96 @@ inline {{ inline.head }} {
  */
 #define OBLIGATIONS {{ monitor.count }}
 {%- if monitor.strong.is_empty() %}
-{{ monitor.turn_type }} turn;
+{{ monitor.turn_type }} fairness_turn;
 {%- else %}
 #define NOT_STARTED (OBLIGATIONS + 1)
-{{ monitor.turn_type }} turn = {{ monitor.count + 1 }};
-bool owed[{{ monitor.strong.len() }}];
+{{ monitor.turn_type }} fairness_turn = {{ monitor.count + 1 }};
+bool fairness_owed[{{ monitor.strong.len() }}];
 {%- endif %}
 bool round_complete;
-#define fair {% if may_stop %}(round_complete || halted){% else %}round_complete{% endif %}
-#define met(obligation) turn = (turn == obligation -> turn + 1 : turn)
+#define fair_round {% if may_stop %}(round_complete || model_halted){% else %}round_complete{% endif %}
+#define obligation_met(number) fairness_turn = (fairness_turn == number -> fairness_turn + 1 : fairness_turn)
 #define {{ monitor.excused.head }} {{ monitor.excused.body }}
+#define watch_fairness \
+{%- if !monitor.strong.is_empty() %}
+  if \
+  :: d_step { fairness_turn == NOT_STARTED -> fairness_turn = 0 } \
+  :: fairness_turn == NOT_STARTED \
+  :: d_step { \
+       fairness_turn != NOT_STARTED -> \
+{%- for enabled in monitor.strong %}
+       fairness_owed[{{ loop.index0 }}] = (fairness_owed[{{ loop.index0 }}] || {{ enabled }}); \
+{%- endfor %}
+{%- else %}
+     d_step { \
 {%- endif %}
+       do :: is_excused -> fairness_turn++ :: else -> break od; \
+       round_complete = (fairness_turn == OBLIGATIONS); \
+       fairness_turn = fairness_turn % OBLIGATIONS \
+     }
+{%- if !monitor.strong.is_empty() %} \
+  fi
+{%- endif %}
+{%- endif %}
+{%- for proctype in proctypes %}
 
-active proctype {{ process }}(){% if may_stop && monitor.is_none() %} provided (!halted){% endif %} {
+{% if !has_set_up %}active {% endif %}proctype {{ proctype.name }}({{ proctype.parameter }})
+{%- if may_stop && monitor.is_none() && !proctype.is_independent %} provided (!model_halted){% endif %} {
 {%- if may_stop && monitor.is_some() %}
-  /* The process must not block inside `atomic`: pan would report cycles that are none. */
   {
 {%- endif %}
   do
-{%- if let Some(monitor) = monitor %}
+{%- if monitor.is_some() %}
   :: atomic {
        if
-{%- for option in options %}
+{%- for option in proctype.options %}
        :: d_step { {{ option }} }
 {%- endfor %}
        fi;
-{%- if !monitor.strong.is_empty() %}
-       if
-       :: d_step { turn == NOT_STARTED -> turn = 0 }
-       :: turn == NOT_STARTED
-       :: d_step {
-          turn != NOT_STARTED ->
-{%- for enabled in monitor.strong %}
-          owed[{{ loop.index0 }}] = (owed[{{ loop.index0 }}] || {{ enabled }});
-{%- endfor %}
-{%- else %}
-       d_step {
-{%- endif %}
-          do :: excused -> turn++ :: else -> break od;
-          round_complete = (turn == OBLIGATIONS);
-          turn = turn % OBLIGATIONS
-       }
-{%- if !monitor.strong.is_empty() %}
-       fi
-{%- endif %}
+       watch_fairness
      }
 {%- else %}
-{%- if let Some((conditions, _)) = targets %}
-{%- for (number, condition) in conditions %}
-  :: d_step { is_new({{ number }}) && {{ condition }} -> sight({{ number }}) }
-{%- endfor %}
-{%- endif %}
-{%- for option in options %}
+{%- for option in proctype.options %}
   :: d_step { {{ option }} }
 {%- else %}
   :: d_step { false -> skip }
 {%- endfor %}
-{%- if let Some(properly) = ends_properly %}
-  :: d_step { ended -> if :: {{ properly }} -> c_code { proper_ends++; } :: else -> c_code { dead_ends++; } fi; skip }
-{%- endif %}
 {%- endif %}
   od
 {%- if may_stop && monitor.is_some() %}
-  } unless { halted; do :: d_step { true -> skip } od }
+  } unless { model_halted; do :: d_step { true -> skip } od }  /* blocking inside `atomic` would give false cycles */
 {%- endif %}
 }
+{%- endfor %}
+{%- if has_set_up %}
+
+init {
+  atomic {
+{%- for statements in set_up %}
+    d_step {
+{%- for statement in statements %}
+      {{ statement }};
+{%- endfor %}
+    };
+{%- endfor %}
+{%- for proctype in proctypes %}
+{%- for argument in proctype.arguments %}
+    run {{ proctype.name }}({{ argument }});
+{%- endfor %}
+{%- endfor %}
+    set_up = true
+  }
+}
+{%- endif %}
 {%- if !conditions.is_empty() %}
 {% for condition in conditions %}
 #define {{ condition.head }} {{ condition.body }}
 {%- endfor %}
 {%- endif %}
-{%- for (name, comment, lines) in claims %}
+{%- for (comment, lines) in claims %}
 
-/*
-{%- for line in comment %}
- * {{ line }}
-{%- endfor %}
- */
-never {{ name }} {
+/* {{ comment|join("\n   ") }} */
 {%- for line in lines %}
 {{ line }}
 {%- endfor %}
-}
 {%- endfor %}
-

@@ -43,6 +43,11 @@ impl Budget {
         }
     }
 
+    /// The same, but ending after this time if it would last longer.
+    pub fn at_most(&self, time: Duration) -> Self {
+        Self { deadline: self.deadline.into_iter().chain([(Instant::now() + time, time)]).min(), ..self.clone() }
+    }
+
     pub fn with_overtime(&self) -> Self {
         let extended = |(end, timeout): (Instant, Duration)| Some((end.checked_add(OVERTIME)?, timeout));
         Self { deadline: self.deadline.and_then(extended), ..self.clone() }

@@ -8,10 +8,10 @@ use itertools::Itertools;
 use super::decision::Decision;
 use super::portfolio::Portfolio;
 use super::{Options, selected, wording};
-use crate::answer::{Answer, Undecided};
+use crate::answer::{Answer, Trail, Undecided};
 use crate::checker::{CHECKERS, ClaimedTrail, Provenance};
-use crate::ir::{Goal, Property};
-use crate::kinds::EngineKind;
+use crate::ir::{Formula, Goal, Property, System};
+use crate::kinds::{EngineKind, UnknownKind};
 use crate::loaded::LoadedModel;
 use crate::replay::{Rejection, confirm, confirm_stop, follow, shorten};
 use crate::results::{self, Error, PropertyResult, Report};
@@ -40,16 +40,31 @@ fn results(
         problem("this is no trail or output of a checker that we know".into(), help)
     })?;
     let provenance = Provenance { sources, ..model.provenance() };
-    let mut results = Vec::new();
-    for claim in checker.read_trails(&model.system, provenance, file)? {
-        let decisions = decisions_from(&portfolio, checker.kind().name(), &candidates, &claim, options.only.len() == 1)
-            .map_err(|rejection| {
-                let help =
-                    "translate the model again with the same properties and settings, and run the checker on that";
-                problem(format!("the trail does not replay on this model: {rejection}"), help)
-            })?;
-        results
-            .extend(decisions.into_iter().map(|(property, decision)| wording::result(model, property, decision, true)));
+    let (mut results, engine) = (Vec::new(), checker.kind().name());
+    for ClaimedTrail { property, trail } in checker.read_trails(&model.system, provenance, file)? {
+        let named = property.as_ref().and_then(|name| model.system.properties.iter().find(|it| it.name == *name));
+        let meant = candidates.iter().copied().filter(|property| match named {
+            Some(named) => property.name == named.name,
+            // Any path passes for the start of a CTL counter-example, and no path for anything, so those are not guessed.
+            None => options.only.len() == 1 || (trail.is_some() && !matches!(property.goal, Goal::Ctl(_))),
+        });
+        let (meant, added) = (meant.collect_vec(), property.filter(|_| named.is_none() && options.only.is_empty()));
+        let decisions = match (&trail, added) {
+            (None, _) => Ok(meant
+                .into_iter()
+                .filter_map(|it| Some((it.clone(), never_reached(&portfolio, engine, it)?)))
+                .collect()),
+            (Some(trail), Some(name)) => of_added_claim(&model.system, engine, name, trail).map(|it| vec![it]),
+            (Some(trail), None) => decisions_from(&portfolio, engine, &meant, trail),
+        };
+        let decisions = decisions.map_err(|rejection| {
+            let help =
+                "if the translated file was edited, make that change in the model; then translate and check it again";
+            problem(format!("the trail does not fit this model: {rejection}"), help)
+        })?;
+        results.extend(
+            decisions.into_iter().map(|(property, decision)| wording::result(model, &property, decision, true)),
+        );
     }
     if results.is_empty() {
         let help = "there is nothing to lift when the checker found no error; `tracelift check` gives every verdict";
@@ -60,37 +75,57 @@ fn results(
     Ok(by_name.unique_by(|result| result.name.clone()).sorted_by_key(order).collect())
 }
 
-/// What one run shows about the property that it is for. If the run names none, about every property that it can.
-fn decisions_from<'p>(
+/// A search that found nothing refutes `reachable` or a cover. Its output may be from any model, so our engine must agree.
+fn never_reached(portfolio: &Portfolio, engine: &'static str, property: &Property) -> Option<Decision> {
+    let goal = Some(&property.goal).filter(|goal| matches!(goal, Goal::Reachable(_) | Goal::Cover(_)))?;
+    let own = portfolio.quick_search(std::slice::from_ref(goal)).pop()?;
+    let why = match own.verdict {
+        Ok(false) => return Some(Decision { engine, ..own }),
+        Ok(true) => format!("{engine} found no run that gets there, but this model has one; was the file edited?"),
+        Err(_) => format!("{engine} found no run that gets there, which a short search here could not confirm"),
+    };
+    Some(Decision::undecided(engine, Undecided::Inconclusive(UnknownKind::NotChecked, why)))
+}
+
+/// The run against a claim that the user wrote into the translated file.
+fn of_added_claim(
+    system: &System,
+    engine: &'static str,
+    name: String,
+    trail: &Trail,
+) -> Result<(Property, Decision), Rejection> {
+    // For CTL, only the path is confirmed.
+    let goal = Goal::Ctl(Formula::constant(false));
+    let run = confirm(system, &goal, trail).or_else(|_| follow(system, trail))?;
+    let notes = vec![format!("the steps were replayed; that they violate the claim is {engine}'s word")];
+    let decision =
+        Decision { run: Some(run), notes, ..Decision::of(system, &goal, engine, Answer::decided(false, None)) };
+    Ok((Property::new(name, "a claim that was added to the translated file", system.origin, goal), decision))
+}
+
+/// What one run shows about the properties that it may be for.
+fn decisions_from(
     portfolio: &Portfolio,
     engine: &'static str,
-    candidates: &[&'p Property],
-    claim: &ClaimedTrail,
-    user_named_one: bool,
-) -> Result<Vec<(&'p Property, Decision)>, Rejection> {
+    meant: &[&Property],
+    trail: &Trail,
+) -> Result<Vec<(Property, Decision)>, Rejection> {
     let system = &portfolio.model.system;
-    let named = claim.property.as_ref().filter(|&name| system.properties.iter().any(|property| property.name == *name));
-    let is_meant = |property: &&Property| match named {
-        Some(name) => property.name == *name,
-        // Any path passes for the start of a CTL counter-example, so that is never guessed.
-        None => user_named_one || !matches!(property.goal, Goal::Ctl(_)),
-    };
-    let meant = candidates.iter().copied().filter(is_meant).collect_vec();
-    let whole = follow(system, &claim.trail)?;
+    let whole = follow(system, trail)?;
     let mut decisions = Vec::new();
     for &property in meant.iter().filter(|property| !matches!(property.goal, Goal::Cover(_))) {
         let goal = &property.goal;
-        if confirm(system, goal, &claim.trail).is_ok() {
-            let answer = Answer::decided(matches!(goal, Goal::Reachable(_)), Some(claim.trail.clone()));
-            decisions.push((property, shortened(portfolio, goal, Decision::of(system, goal, engine, answer))));
+        if confirm(system, goal, trail).is_ok() {
+            let answer = Answer::decided(matches!(goal, Goal::Reachable(_)), Some(trail.clone()));
+            decisions.push((property.clone(), shortened(portfolio, goal, Decision::of(system, goal, engine, answer))));
         }
     }
     if !decisions.is_empty() || meant.iter().all(|property| matches!(property.goal, Goal::Cover(_))) {
         return Ok(decisions);
     }
-    confirm_stop(system, &claim.trail).map_err(|_| Rejection::Inconclusive(Box::new(whole)))?;
-    let stopped = || Answer::undecided(Undecided::Beyond(claim.trail.clone()));
-    Ok(meant.into_iter().take(1).map(|it| (it, Decision::of(system, &it.goal, engine, stopped()))).collect())
+    confirm_stop(system, trail).map_err(|_| Rejection::Inconclusive(Box::new(whole)))?;
+    let stopped = || Answer::undecided(Undecided::Beyond(trail.clone()));
+    Ok(meant.iter().take(1).map(|&it| (it.clone(), Decision::of(system, &it.goal, engine, stopped()))).collect())
 }
 
 /// The run stays the user's own, without its detours. A CTL claim gets the built-in engine's reasons.

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::decision::Decision;
 use super::{Options, race};
 use crate::answer::{Budget, Engine};
-use crate::checker::{CHECKERS, Checker};
+use crate::checker::{CHECKERS, Checker, Form};
 use crate::engine::Builtin;
 use crate::ir::Goal;
 use crate::kinds::EngineKind;
@@ -82,7 +82,7 @@ impl<'a> Portfolio<'a> {
     }
 
     pub fn engine(&self, checker: &dyn Checker) -> Box<dyn Engine + 'a> {
-        checker.engine(self.model.provenance())
+        checker.engine(self.model.provenance(), Form::Lowered)
     }
 
     pub fn decide(&mut self, goals: &[Goal]) -> Vec<Decision> {

@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use super::decision::Decision;
 use crate::answer::{Answer, Budget, Cancellation, Engine, Resource, Undecided};
-use crate::checker::Checker;
+use crate::checker::{Checker, Form};
 use crate::ir::Goal;
 use crate::kinds::EngineKind;
 use crate::limits;
@@ -124,7 +124,7 @@ impl Race {
     fn start(self: &Arc<Self>, assignment: Assignment) {
         let (race, (checker, chosen)) = (Arc::clone(self), assignment.clone());
         let work = move || {
-            let engine = checker.engine(race.model.provenance());
+            let engine = checker.engine(race.model.provenance(), Form::Lowered);
             let asked =
                 catch_unwind(AssertUnwindSafe(|| race.ask(Side::Checkers, &*engine, &chosen, &race.checker_budget)));
             race.end(&(checker, chosen), asked.err().map(|_| "tracelift met a bug of its own".into()));
@@ -195,7 +195,7 @@ impl Race {
             !has_verdict(builtin) && checker.as_ref().is_some_and(ran_out_of_memory)
         };
         let open = chosen.iter().copied().filter(is_open).collect_vec();
-        self.ask(Side::Checkers, &*checker.engine(self.model.provenance()), &open, budget);
+        self.ask(Side::Checkers, &*checker.engine(self.model.provenance(), Form::Lowered), &open, budget);
     }
 
     fn outcome(&self) -> Outcome {

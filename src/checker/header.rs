@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::Provenance;
 use super::fingerprint::fingerprint;
 use super::names::comment;
+use super::text::wrap;
 use crate::ir::System;
 use crate::source::{Span, file_name};
 
@@ -30,4 +31,11 @@ impl Provenance<'_> {
         }
         lines
     }
+}
+
+/// A title and names, on as few lines as hold them. Nothing if there are no names.
+pub fn name_list(title: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let names = names.into_iter().map(|name| comment(name.as_ref())).join(", ");
+    let text = if names.is_empty() { names } else { wrap(&format!("{title}: {names}"), 8, "\n  ") };
+    text.lines().map(String::from).collect()
 }

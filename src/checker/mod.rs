@@ -46,7 +46,7 @@ pub trait Checker: Sync {
     /// Whether the programs that it needs are on `PATH`. Unlike [`Self::locate`], it runs none of them.
     fn is_installed(&self) -> bool;
 
-    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a>;
+    fn engine<'a>(&self, provenance: Provenance<'a>, form: Form) -> Box<dyn Engine + 'a>;
 
     /// The system and all its properties, as a file of this name for the stock checker.
     fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String>;
@@ -58,6 +58,15 @@ pub trait Checker: Sync {
     fn read_trails(&self, system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<ClaimedTrail>>;
 }
 
+/// How much of a system's structure a generated model shows. Both forms have the same states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// With components and collections, as far as the target can express them. It is for reading.
+    Structured,
+    /// Only arrays and counters, on which the checkers are faster.
+    Lowered,
+}
+
 /// Where a system came from, for the comments of a generated file.
 #[derive(Clone, Copy)]
 pub struct Provenance<'a> {
@@ -66,9 +75,10 @@ pub struct Provenance<'a> {
     pub parameters: &'a IndexMap<String, i64>,
 }
 
-/// A run that a checker printed for a user.
+/// What a checker printed for a user about one property or claim.
 pub struct ClaimedTrail {
     /// The name of the property, if the output tells it.
     pub property: Option<String>,
-    pub trail: Trail,
+    /// Nothing if the checker searched every state and found no such run.
+    pub trail: Option<Trail>,
 }

@@ -81,8 +81,7 @@ impl<'a> Workspace<'a> {
         program: &str,
         args: &[impl AsRef<OsStr>],
     ) -> Result<Option<Finished>, Undecided> {
-        let own = patience.map(|patience| (Instant::now() + patience, patience));
-        let budget = Budget { deadline: own.into_iter().chain(self.budget.deadline).min(), ..self.budget.clone() };
+        let budget = patience.map_or_else(|| self.budget.clone(), |patience| self.budget.at_most(patience));
         match self.run_within(&budget, program, args) {
             Err(Undecided::Limit(..)) if budget.proceed().is_err() => self.budget.proceed().map(|()| None),
             result => result.map(Some),

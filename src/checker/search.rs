@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use crate::answer::{Answer, Listener, Trail, Undecided};
 use crate::ir::{Expr, FlagId, Formula, Goal, System};
+use crate::passes::linear::without_branching;
 use crate::passes::observe::observe;
 
 /// A trail, or the certainty that there is none.
@@ -51,10 +52,11 @@ pub fn decide(
     goals: &[Goal],
     listener: Listener,
 ) -> Vec<Answer> {
+    let goals = goals.iter().map(|goal| without_branching(system, goal)).collect_vec();
     let safety = goals.iter().positions(|goal| !matches!(goal, Goal::Ltl(_) | Goal::Ctl(_))).collect_vec();
     let linear = goals.iter().positions(|goal| matches!(goal, Goal::Ltl(_))).collect_vec();
     let goals_at = |chosen: &[usize]| chosen.iter().map(|&at| goals[at].clone()).collect_vec();
-    let no_ctl = format!("{checker} cannot check CTL; use `--engine nusmv` or `--engine builtin`");
+    let no_ctl = format!("{checker} cannot check CTL that LTL cannot say; use `--engine nusmv` or `--engine builtin`");
     let mut answers = vec![Answer::undecided(Undecided::Unsupported(no_ctl)); goals.len()];
     for (&at, answer) in safety.iter().zip(decide_safety(explorer, system, &goals_at(&safety))) {
         listener(at, &answer);

@@ -10,10 +10,9 @@ const MOST_IN_A_ROW: usize = 6;
 
 /// A table as a tree of conditions on its parameters, which are named after their types. They are no locals of the
 /// system, so the tree is fit only for printing.
-pub fn as_function(system: &System, table: TableId, prefix: &str) -> (Vec<(LocalId, String)>, Expr) {
-    let mut names = Names::default();
-    let params = (0..).map(LocalId).zip(system[table].dims.iter().map(|&dim| names.issue(prefix, &system[dim].name)));
-    let params = params.collect_vec();
+pub fn as_function(system: &System, table: TableId, names: &mut Names) -> (Vec<(LocalId, String)>, Expr) {
+    let names = names.in_scope("parameter", system[table].dims.iter().map(|&dim| format!("a {}", system[dim].name)));
+    let params = (0..).map(LocalId).zip(names).collect_vec();
     let key = params.iter().map(|param| Expr::Local(param.0)).collect_vec();
     let entries = system[table].entries.iter().map(|(key, &value)| (key.as_slice(), value)).collect_vec();
     (params, Tree { system, table, key: &key }.field(&entries, 0))

@@ -7,47 +7,10 @@ use rustc_hash::FxHashMap;
 use super::code::{Position, Step, Value};
 use super::program::Program;
 use crate::ir::Op;
+use crate::passes::access::Access;
 
 /// How often the search for a bound may raise a weight.
 const MOST_REPAIRS: usize = 2_000;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Access {
-    /// Read by a guard that only a lower value can make false.
-    NeedsHigh,
-    /// Read by a guard that only a higher value can make false.
-    NeedsLow,
-    Reads,
-    Raises,
-    Lowers,
-    Sets,
-}
-
-impl Access {
-    pub const COUNT: usize = 6;
-
-    /// The accesses to the same cell that can disable this one, be disabled by it, or give another result with it.
-    pub fn conflicts(self) -> &'static [Self] {
-        use Access::*;
-        match self {
-            NeedsHigh => &[Lowers, Sets],
-            NeedsLow => &[Raises, Sets],
-            Reads => &[Raises, Lowers, Sets],
-            Raises => &[NeedsLow, Reads, Sets],
-            Lowers => &[NeedsHigh, Reads, Sets],
-            Sets => &[NeedsHigh, NeedsLow, Reads, Raises, Lowers, Sets],
-        }
-    }
-
-    /// The writes that can make a false condition with this access true.
-    pub fn enablers(self) -> &'static [Self] {
-        match self {
-            Self::NeedsHigh => &[Self::Raises, Self::Sets],
-            Self::NeedsLow => &[Self::Lowers, Self::Sets],
-            _ => Self::Reads.conflicts(),
-        }
-    }
-}
 
 pub type Footprint = BTreeSet<(usize, Access)>;
 

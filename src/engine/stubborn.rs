@@ -9,9 +9,10 @@ use rustc_hash::FxHashSet;
 
 use super::code::Value;
 use super::expand::{Expander, Steps};
-use super::footprint::{Access, Bounds, Footprint, conjuncts, of_condition, visit};
+use super::footprint::{Bounds, Footprint, conjuncts, of_condition, visit};
 use super::program::Program;
 use crate::ir::{Role, State};
+use crate::passes::access::Access;
 
 /// How many of a state's steps are tried as the first member.
 const MOST_SEEDS: usize = 6;

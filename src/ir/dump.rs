@@ -108,6 +108,12 @@ impl Dump<'_> {
             let symmetry = ty.symmetric.map_or_else(String::new, |base| format!(" symmetric as {}", system[base].name));
             writeln!(out, "type {} = {}..{}{symbols}{symmetry}", ty.name, ty.low, ty.high)?;
         }
+        for (id, component) in system.component_ids().zip(&system.components) {
+            let variables = system.variables.iter().filter(|it| it.owner == Some(id)).map(|it| &it.name);
+            let actions = system.actions.iter().filter(|it| it.owner == Some(id)).map(|it| &it.name);
+            let (kind, members) = (if component.is_table { "rows" } else { "component" }, variables.chain(actions));
+            writeln!(out, "{kind} {}[{}] {{ {} }}", component.name, names(&component.keys), members.format(", "))?;
+        }
         for bound in &system.bounds {
             writeln!(out, "bound {:?}", bound.assumption)?;
         }

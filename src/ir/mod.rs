@@ -3,6 +3,7 @@
 //! A front end fills a [`System`] with natural code and hands it to [`crate::passes::finish`], which makes every
 //! fault explicit and lists the action instances. Every value is an `i64`; Booleans are 0 and 1.
 
+mod component;
 mod dump;
 mod expr;
 mod formula;
@@ -15,6 +16,7 @@ mod stmt;
 mod system;
 mod typing;
 
+pub use component::Component;
 pub use expr::{Expr, Op, Quantifier};
 pub use formula::{Fairness, Finding, Formula, Goal, Paths, Property, Strength, Target};
 pub use interpret::{Attempt, Defect, Effect, Interpreter, Move, Outcome, Record, Stop};
@@ -53,6 +55,7 @@ macro_rules! ids {
 
 ids! {
     TypeId => types: Type,
+    ComponentId => components: Component,
     VarId => variables: Variable,
     TableId => tables: Table,
     LocalId => locals: Local,

@@ -4,7 +4,7 @@
 //! keeps only the action instances whose [`Multiset::holds`] conditions name such keys. Every other key has slot
 //! 0, whose counter stays zero.
 
-use super::{BoundId, Expr, Multiset, Op, Quantifier, State, Stmt, System, TypeId, Variable};
+use super::{BoundId, Expr, Multiset, Op, Quantifier, State, Stmt, StmtKind, System, TypeId, VarId, Variable};
 use crate::limits;
 use crate::source::Span;
 
@@ -31,7 +31,58 @@ impl Multiset {
         multiset
     }
 
-    fn slot(&self, key: &[Expr]) -> Expr {
+    /// The multiset that a variable has the counters of.
+    pub fn counted_by(system: &System, variable: VarId) -> Option<&Self> {
+        system.multisets.iter().find(|set| set.counts == variable)
+    }
+
+    pub fn field_types<'a>(&self, system: &'a System) -> &'a [TypeId] {
+        &system[self.slot_of].dims
+    }
+
+    pub fn field_name<'a>(&self, system: &'a System, at: usize) -> &'a str {
+        &system[self.fields[at]].name[system[self.counts].name.len() + 1..]
+    }
+
+    /// The key that an index of the counters stands for, if it is a lookup or a constant other than 0.
+    pub fn key_at(&self, system: &System, slot: &Expr) -> Option<Vec<Expr>> {
+        match (slot, slot.as_constant()) {
+            (Expr::Lookup(table, key), _) if *table == self.slot_of => Some(key.to_vec()),
+            (_, Some(slot @ 1..)) => {
+                Some(self.fields.iter().map(|&it| system.constant(system[it].ty, system[it].get(&[slot]))).collect())
+            }
+            _ => None,
+        }
+    }
+
+    /// The counters and the pattern, if the statement was made by [`Self::clear`].
+    pub fn cleared_by(system: &System, statement: &Stmt) -> Option<(VarId, Vec<Option<Expr>>)> {
+        let StmtKind::For(slot, body) = &statement.kind else { return None };
+        let (test, then) = match &body[..] {
+            [Stmt { kind: StmtKind::If(test, then, otherwise), .. }] if otherwise.is_empty() => {
+                (test.conjuncts(), then)
+            }
+            _ => (&[][..], body),
+        };
+        let [Stmt { kind: StmtKind::Assign(counts, index, Expr::Int(0)), .. }] = &then[..] else { return None };
+        let set = Self::counted_by(system, *counts).filter(|_| *index == [Expr::Local(*slot)])?;
+        let mut pattern = vec![None; set.fields.len()];
+        for conjunct in test {
+            let Expr::Binary(Op::Eq, operands) = conjunct else { return None };
+            let field = set.fields.iter().position(|&it| operands[0] == Expr::lookup(it, [Expr::Local(*slot)]))?;
+            pattern[field] = Some(operands[1].clone());
+        }
+        Some((*counts, pattern))
+    }
+
+    /// The counters, if the condition was made by [`Self::is_empty`].
+    pub fn emptied_in(condition: &Expr) -> Option<VarId> {
+        let Expr::Quantified(Quantifier::Forall, slot, body) = condition else { return None };
+        let Expr::Read(counts, _) = body.children().first()? else { return None };
+        (**body == Expr::read(*counts, [Expr::Local(*slot)]).with(Op::Eq, 0)).then_some(*counts)
+    }
+
+    pub fn slot(&self, key: &[Expr]) -> Expr {
         Expr::lookup(self.slot_of, key.iter().cloned())
     }
 

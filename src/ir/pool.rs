@@ -1,6 +1,6 @@
 //! A fixed number of slots for things that are made while the model runs.
 
-use super::{BOOL, BoundId, Expr, Failure, LocalId, Op, Stmt, System, TypeId, VarId, Variable};
+use super::{BOOL, BoundId, ComponentId, Expr, Failure, LocalId, Op, Stmt, System, TypeId, VarId, Variable};
 use crate::source::Span;
 
 #[derive(Clone, Copy, Debug)]
@@ -12,10 +12,11 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// The first `taken` slots are in use at the start.
-    pub fn new(system: &mut System, name: &str, slots: TypeId, taken: usize, exhausted: BoundId, origin: Span) -> Self {
-        let live = Variable::new(format!("{name}_live"), vec![slots], BOOL, origin).initially(vec![1; taken]);
-        Self { slots, live: system.add_variable(live.in_group(name)), exhausted }
+    /// The instances of a component, of which the first `taken` are in use at the start.
+    pub fn new(system: &mut System, component: ComponentId, taken: usize, exhausted: BoundId) -> Self {
+        let (owner, slots) = (&system[component], system[component].keys[0]);
+        let live = Variable::new(format!("{}_live", owner.name), vec![slots], BOOL, owner.origin);
+        Self { slots, live: system.add_variable(live.initially(vec![1; taken]).owned_by(component)), exhausted }
     }
 
     pub fn is_live(&self, slot: Expr) -> Expr {

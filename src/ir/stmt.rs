@@ -63,6 +63,15 @@ impl Stmt {
         Self::assign(origin, variable, indices, value)
     }
 
+    /// The variable, the indices and the amount, if the statement only adds a constant.
+    pub fn as_addition(&self) -> Option<(VarId, &[Expr], i64)> {
+        let StmtKind::Assign(variable, indices, Expr::Binary(op @ (Op::Add | Op::Sub), operands)) = &self.kind else {
+            return None;
+        };
+        let amount = operands[1].as_constant().filter(|_| operands[0] == Expr::read(*variable, indices.clone()))?;
+        Some((*variable, indices, if *op == Op::Add { amount } else { -amount }))
+    }
+
     pub fn set(origin: Span, local: LocalId, value: Expr) -> Self {
         Self { origin, kind: StmtKind::Let(local, value) }
     }

@@ -7,8 +7,8 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{
-    ActionId, BoundId, DefinitionId, EventId, Expr, Fairness, FlagId, Goal, LocalId, NoteId, Property, Range, Stmt,
-    TableId, TypeId, VarId,
+    ActionId, BoundId, Component, ComponentId, DefinitionId, EventId, Expr, Fairness, FlagId, Goal, LocalId, NoteId,
+    Property, Range, Stmt, TableId, TypeId, VarId,
 };
 use crate::source::Span;
 
@@ -53,8 +53,7 @@ pub struct Variable {
     pub ty: TypeId,
     /// One value for each cell. Missing ones are the lowest of the type.
     pub initial: Vec<i64>,
-    /// Back-ends keep the variables of one group together, under its name.
-    pub group: Option<String>,
+    pub owner: Option<ComponentId>,
     pub origin: Span,
     pub kind: VariableKind,
     /// The index of its first cell in a [`State`](super::State).
@@ -74,15 +73,15 @@ pub enum VariableKind {
 impl Variable {
     pub fn new(name: impl Into<String>, dims: Vec<TypeId>, ty: TypeId, origin: Span) -> Self {
         let name = name.into();
-        Self { name, dims, ty, initial: Vec::new(), group: None, origin, kind: VariableKind::Plain, offset: 0 }
+        Self { name, dims, ty, initial: Vec::new(), owner: None, origin, kind: VariableKind::Plain, offset: 0 }
     }
 
     pub fn initially(self, initial: Vec<i64>) -> Self {
         Self { initial, ..self }
     }
 
-    pub fn in_group(self, group: impl Into<String>) -> Self {
-        Self { group: Some(group.into()), ..self }
+    pub fn owned_by(self, owner: ComponentId) -> Self {
+        Self { owner: Some(owner), ..self }
     }
 
     pub fn counting(self, bound: Option<BoundId>) -> Self {
@@ -147,6 +146,7 @@ pub struct Action {
     pub guard: Expr,
     pub effect: Vec<Stmt>,
     pub role: Role,
+    pub owner: Option<ComponentId>,
     /// The arguments with which it may ever be enabled, sorted. Filled in by `finish`.
     pub instances: Vec<Vec<i64>>,
 }
@@ -162,7 +162,12 @@ pub enum Role {
 
 impl Action {
     pub fn new(name: impl Into<String>, origin: Span, params: Vec<LocalId>, guard: Expr, effect: Vec<Stmt>) -> Self {
-        Self { name: name.into(), origin, params, guard, effect, role: Role::Ordinary, instances: Vec::new() }
+        let name = name.into();
+        Self { name, origin, params, guard, effect, role: Role::Ordinary, owner: None, instances: Vec::new() }
+    }
+
+    pub fn owned_by(self, owner: ComponentId) -> Self {
+        Self { owner: Some(owner), ..self }
     }
 
     pub fn optional(self) -> Self {
@@ -202,6 +207,7 @@ pub struct System {
     /// Stands for the model as a whole, and for what passes add to it.
     pub origin: Span,
     pub types: Vec<Type>,
+    pub components: Vec<Component>,
     pub variables: Vec<Variable>,
     pub tables: Vec<Table>,
     pub locals: Vec<Local>,
@@ -232,6 +238,7 @@ impl System {
             name: name.into(),
             origin,
             types: vec![Type { name: "bool".into(), low: 0, high: 1, symbols: Vec::new(), symmetric: None }],
+            components: Vec::new(),
             variables: Vec::new(),
             tables: Vec::new(),
             locals: Vec::new(),

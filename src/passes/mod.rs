@@ -1,9 +1,14 @@
 //! Passes from IR to IR, for work that more than one engine needs.
 
+pub mod access;
 pub mod buchi;
+pub mod capacity;
 mod checks;
+pub mod cone;
 pub mod fold;
 pub mod ground;
+pub mod independent;
+pub mod linear;
 pub mod narrow;
 pub mod obligations;
 pub mod observe;

@@ -3,9 +3,8 @@
 //! A short search makes the guess and decides nothing: the checker is asked whether any step outgrows it. The
 //! narrowed system is only for folding, since a value may leave its narrow type in the middle of an effect.
 
-use super::fold::Folded;
 use crate::graph::Worklist;
-use crate::ir::{Defect, Expr, Interpreter, Move, Op, Outcome, Range, State, System, VarId};
+use crate::ir::{Defect, Interpreter, Move, Outcome, Range, State, System, VarId};
 
 /// An integer with more values than this is narrowed even if it is no counter.
 const WIDE: usize = 256;
@@ -23,7 +22,7 @@ impl<'a> Narrowing<'a> {
         let initial = system.initial_state();
         let start = |id: VarId| {
             let (variable, ty) = (&system[id], &system[system[id].ty]);
-            let first = *initial.0[system.cells(id)].first()?;
+            let first = *initial.0[system.cells(id)].first().filter(|_| !system.is_inbox(id))?;
             match variable.is_counter() {
                 true => Some(Range { low: ty.low, high: ty.high.min(ty.low + 1) }),
                 false => (ty.symbols.is_empty() && ty.size() > WIDE).then(|| Range::only(first)),
@@ -69,22 +68,12 @@ impl<'a> Narrowing<'a> {
         }
     }
 
-    /// When a step of the narrowed system, given that it completes, writes a value that has no room.
-    pub fn outgrown_by(&self, step: &Folded, narrowed: &System) -> Expr {
-        Expr::any(step.writes.iter().filter_map(|write| {
-            let (room, declared) = (self.range_of(write.variable)?, self.declared(write.variable));
-            let possible = narrowed.range(&write.value).intersection(declared);
-            let below = (possible.low < room.low).then(|| write.value.clone().with(Op::Lt, room.low));
-            let above = (possible.high > room.high).then(|| write.value.clone().with(Op::Gt, room.high));
-            Some(write.when.clone().and(Expr::any(below.into_iter().chain(above))))
-        }))
-    }
-
-    fn declared(&self, id: VarId) -> Range {
+    pub fn declared(&self, id: VarId) -> Range {
         self.system[self.system[id].ty].range()
     }
 
-    fn range_of(&self, id: VarId) -> Option<Range> {
+    /// The values of a variable, if they are fewer than its type has.
+    pub fn range_of(&self, id: VarId) -> Option<Range> {
         self.ranges.get(id.index()).copied().flatten().filter(|&range| range != self.declared(id))
     }
 

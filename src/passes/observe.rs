@@ -51,8 +51,7 @@ fn add_idle_step(system: &mut System) {
 fn record(system: &mut System, events: &IndexSet<EventId>) -> Vec<Expr> {
     let names = events.iter().map(|&event| system[event].name.clone()).collect();
     let ty = system.add_enum("Event", 0, names);
-    let happened: VarId =
-        system.add_variable(Variable::new("happened", vec![ty], BOOL, system.origin).in_group("events"));
+    let happened: VarId = system.add_variable(Variable::new("happened", vec![ty], BOOL, system.origin));
     let each = system.add_local("event", ty);
     let triggers: Vec<(Expr, Trigger)> = (events.iter().zip(0..))
         .flat_map(|(&event, at)| {

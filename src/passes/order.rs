@@ -3,16 +3,18 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::fold::Folded;
-use crate::ir::{DefinitionId, Expr, System, VarId};
+use super::fold::{Folded, SymbolicExecutor, elements};
+use crate::ir::{DefinitionId, Expr, Interpreter, System, VarId};
 
 const ROUNDS: usize = 60;
 
 /// The cells that some step touches. Those that far more steps touch than is usual come first. The others are
 /// placed by the FORCE heuristic of Aloul, Markov and Sakallah.
-pub fn cell_order<'a>(system: &System, steps: impl Iterator<Item = &'a Folded>) -> Vec<usize> {
-    let mut reads = Reads { system, of_definition: FxHashMap::default() };
-    let mut groups: Vec<Vec<usize>> = steps.map(|step| reads.touched_by(step)).collect();
+pub fn cell_order(system: &System) -> Vec<usize> {
+    let mut executor = SymbolicExecutor::new(system);
+    let steps = Interpreter(system).moves().map(|step| executor.instance(&step)).collect_vec();
+    let mut reads = Reads { system: executor.system(), of_definition: FxHashMap::default() };
+    let mut groups: Vec<Vec<usize>> = steps.iter().map(|step| reads.touched_by(step)).collect();
     let mut degree = vec![0; system.cell_count()];
     groups.iter().flatten().for_each(|&cell| degree[cell] += 1);
     let touched: Vec<usize> = degree.iter().positions(|&steps| steps > 0).collect();
@@ -64,9 +66,9 @@ impl Reads<'_> {
     }
 
     fn element(&self, variable: VarId, indices: &[Expr], cells: &mut Vec<usize>) {
-        match Expr::constants(indices) {
-            Some(indices) => cells.extend(self.system.cell(variable, &indices)),
-            None => cells.extend(self.system.cells(variable)),
+        // An inbox follows from the messages, so a symbolic checker need not store it.
+        if !self.system.is_inbox(variable) {
+            cells.extend(elements(self.system, variable, indices).into_iter().map(|element| element.1));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::{BOOL, Expr, LocalId, Op, Quantifier, Range, Stmt, StmtKind, System};
+use crate::ir::{BOOL, Expr, LocalId, Multiset, Op, Quantifier, Range, Stmt, StmtKind, System};
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
 
@@ -16,7 +16,18 @@ pub fn well_formed(system: &System) -> Fallible<()> {
             return Err(defect(variable.origin, format!("`{}` starts outside its type", variable.name)));
         }
     }
-    for action in &system.actions {
+    for id in system.variable_ids() {
+        let (variable, set) = (&system[id], Multiset::counted_by(system, id));
+        let indices = set.map_or(&variable.dims[..], |set| set.field_types(system));
+        if variable.owner.is_some_and(|owner| !indices.starts_with(&system[owner].keys)) {
+            return Err(defect(variable.origin, format!("`{}` lacks the key of its owner", variable.name)));
+        }
+    }
+    for (id, action) in system.action_ids().zip(&system.actions) {
+        let has_several = action.owner.is_some_and(|owner| system.product_size(&system[owner].keys) > 1);
+        if has_several && system.acting_parameter(id).is_none() {
+            return Err(defect(action.origin, format!("`{}` does not say which instance acts", action.name)));
+        }
         let mut set = action.params.iter().copied().collect();
         expect(system, &action.guard, true, &mut set).map_err(|what| defect(action.origin, what))?;
         block(system, &action.effect, &mut set).map_err(|(origin, what)| defect(origin, what))?;

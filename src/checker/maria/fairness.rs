@@ -24,7 +24,7 @@ pub fn split(system: &mut System) -> Result<(Vec<Obligation>, Vec<Premise>), Str
         ));
     }
     let premise = |Obligation { strength, moves }: Obligation| {
-        let taken = system.add_variable(Variable::new("taken", Vec::new(), BOOL, system.origin).in_group("fairness"));
+        let taken = system.add_variable(Variable::new("taken", Vec::new(), BOOL, system.origin));
         for id in system.action_ids() {
             let (params, origin) = (&system[id].params, system[id].origin);
             let has = |step: &Move| {

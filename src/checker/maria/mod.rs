@@ -1,16 +1,21 @@
 //! MARIA, through a high-level Petri net.
 
+mod arcs;
 mod by_hand;
 mod fairness;
+mod formulas;
+mod identifiers;
 mod net;
 mod output;
+mod places;
 mod printer;
 mod runner;
+mod status;
 mod term;
 
 use super::process::describe_program;
-use super::{Checker, ClaimedTrail, Provenance};
-use crate::answer::{Engine, Trail};
+use super::{Checker, ClaimedTrail, Form, Provenance};
+use crate::answer::Engine;
 use crate::ir::{Goal, System};
 use crate::kinds::{EngineKind, Target};
 use crate::source::{Fallible, FileId};
@@ -44,8 +49,8 @@ impl Checker for Maria {
         ["maria", "lbt"].iter().all(|program| which::which(program).is_ok())
     }
 
-    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a> {
-        Box::new(runner::MariaEngine(provenance))
+    fn engine<'a>(&self, provenance: Provenance<'a>, form: Form) -> Box<dyn Engine + 'a> {
+        Box::new(runner::MariaEngine(provenance, form))
     }
 
     fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
@@ -57,7 +62,6 @@ impl Checker for Maria {
     }
 
     fn read_trails(&self, system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<ClaimedTrail>> {
-        let unnamed = |trail: Trail| ClaimedTrail { property: None, trail };
-        Ok(by_hand::read_trails(system, provenance, file)?.into_iter().map(unnamed).collect())
+        by_hand::read_trails(system, provenance, file)
     }
 }

@@ -1,8 +1,9 @@
 //! What MARIA prints. Its exit code says nothing: Debian's build crashes at the end of every run.
 
-use super::net::{COMPLETES, EXCEEDS, FAULTS, FINDS, STAYS, TRIES, stems};
+use super::identifiers::{FINDS, Identifiers, STAYS, decode_old};
 use crate::answer::Trail;
-use crate::ir::{ActionId, Move, System};
+use crate::checker::names::step_names;
+use crate::ir::{Move, System};
 
 /// Evaluated after a search, to prove that MARIA got that far.
 pub const SENTINEL: &str = "777";
@@ -10,7 +11,7 @@ pub const SENTINEL: &str = "777";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Firing {
     pub transition: String,
-    args: Vec<(usize, i64)>,
+    binding: Vec<(String, i64)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -54,13 +55,13 @@ pub fn read(text: &str) -> Report {
             ("<" | ">", Some(_)) => in_binding = line == "<",
             (_, Some(path)) if in_binding => {
                 let firing = path.steps.last_mut().and_then(|step| step.last_mut());
-                firing.into_iter().for_each(|firing| firing.args.extend(argument(line)));
+                firing.into_iter().for_each(|firing| firing.binding.extend(variable(line)));
             }
             (_, Some(path))
                 if let Some((name, target)) = line.strip_prefix("transition ").and_then(|it| it.split_once("->")) =>
             {
                 path.steps.extend(std::mem::replace(&mut is_new_step, target == "state (").then(Vec::new));
-                let firing = Firing { transition: name.to_owned(), args: Vec::new() };
+                let firing = Firing { transition: name.to_owned(), binding: Vec::new() };
                 path.steps.last_mut().into_iter().for_each(|step| step.push(firing.clone()));
             }
             (_, Some(path)) if let Some(label) = line.strip_suffix("state (") => {
@@ -80,11 +81,10 @@ fn is_degree(line: &str) -> bool {
     ["predecessor", "successor"].iter().any(|word| line.trim_end_matches('s').ends_with(word))
 }
 
-/// ` p2_client:1`.
-fn argument(line: &str) -> Option<(usize, i64)> {
-    let (name, value) = line.trim_start().strip_prefix('p')?.split_once(':')?;
-    let value = value.parse().ok().or_else(|| value.parse::<bool>().ok().map(i64::from))?;
-    Some((name.split_once('_')?.0.parse().ok()?, value))
+/// ` client:1`.
+fn variable(line: &str) -> Option<(String, i64)> {
+    let (name, value) = line.trim_start().split_once(':')?;
+    Some((name.to_owned(), value.parse().ok().or_else(|| value.parse::<bool>().ok().map(i64::from))?))
 }
 
 impl Path {
@@ -92,20 +92,20 @@ impl Path {
         self.steps.last().and_then(|step| step.first()).map_or("", |firing| &firing.transition)
     }
 
+    /// Up to a transition that starts with one of the `last` words.
+    fn moves(&self, last: [&str; 2], decode: &dyn Fn(&Firing) -> Option<Move>) -> Result<Vec<Vec<Move>>, String> {
+        let steps = self.steps.iter().take_while(|step| !last.iter().any(|it| step[0].transition.starts_with(it)));
+        steps.map(|step| step.iter().map(|it| decode(it).ok_or(it.transition.clone())).collect()).collect()
+    }
+
     /// Fails with the name of a transition that the system does not have.
     pub fn trail(&self, system: &System) -> Result<Trail, String> {
-        let stems = stems(system);
-        let decode = |firing: &Firing| {
-            let stem = [COMPLETES, FAULTS, EXCEEDS, TRIES].iter().find_map(|kind| firing.transition.strip_prefix(kind));
-            let action =
-                stems.iter().position(|known| Some(known.as_str()) == stem).ok_or(firing.transition.clone())?;
-            let mut args = firing.args.clone();
-            args.sort_unstable();
-            Ok(Move { action: ActionId(action as u32), args: args.into_iter().map(|it| it.1).collect() })
-        };
-        let is_own = |step: &&Vec<Firing>| !step[0].transition.starts_with(FINDS) && step[0].transition != STAYS;
-        let steps = self.steps.iter().take_while(is_own).map(|step| step.iter().map(decode).collect());
-        let steps: Vec<Vec<Move>> = steps.collect::<Result<_, String>>()?;
+        let (identifiers, old) = (Identifiers::new(system), step_names(system));
+        let steps = self.moves([FINDS, STAYS], &|it| identifiers.decode(&it.transition, &it.binding));
+        let steps = steps.or_else(|unknown| {
+            self.moves(["found_", "stay_halted"], &|it| decode_old(&old, &it.transition, &it.binding))
+                .map_err(|_| unknown)
+        })?;
         let mut trail = Trail { moves: steps.iter().map(|step| step[0].clone()).collect(), loop_starts: Vec::new() };
         // The loop is not marked, and may start at any earlier visit of the last state.
         trail.loop_starts.extend(
@@ -152,6 +152,6 @@ mod tests {
                     transition a_y->@0\n<\n v:0\n>\n@0:state (\n)\n";
         let report = read(text);
         assert_eq!((report.complaint, report.paths[0].steps.len(), &report.paths[0].states), (None, 1, &vec![0, 0]));
-        assert_eq!(report.paths[0].steps[0].iter().map(|it| it.args.len()).collect::<Vec<_>>(), [1, 0]);
+        assert_eq!(report.paths[0].steps[0].iter().map(|it| it.binding.len()).collect::<Vec<_>>(), [1, 1]);
     }
 }

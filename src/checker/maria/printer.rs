@@ -1,27 +1,29 @@
 //! Expressions in MARIA's language, where two integer types never compare and a constant must fit its context.
 
-use std::collections::BTreeSet;
-
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::places::{Holding, Places};
 use super::term::Term;
 use crate::checker::names::Names;
 use crate::checker::tables::as_function;
 use crate::checker::text::{applied, wrap};
-use crate::ir::{BOOL, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
-use crate::passes::fold::{Write, next_values};
+use crate::ir::{BOOL, ComponentId, DefinitionId, Expr, LocalId, Multiset, Op, System, TableId, TypeId, VarId};
+use crate::passes::fold::{Write, elements, next_values};
 use crate::passes::ground::Grounder;
 
 /// The name and the type of each local. No type stands for MARIA's own `int`.
 pub type Scope = FxHashMap<LocalId, (String, Option<TypeId>)>;
 
+/// What a term reads: a variable's token, a column of the row with a key, or the number of the tokens with a key.
+pub type Read = (VarId, Vec<Expr>);
+
 /// A function that is declared, with the places that it reads: MARIA's functions see only their arguments.
 #[derive(Clone)]
 struct Function {
     name: String,
-    reads: BTreeSet<VarId>,
+    reads: IndexSet<Read>,
     ty: Option<TypeId>,
     constant: Option<i64>,
 }
@@ -37,35 +39,42 @@ impl Function {
 }
 
 pub struct Printer<'a> {
-    system: &'a System,
+    pub system: &'a System,
     pub grounder: Grounder<'a>,
     pub names: Names,
-    pub places: Vec<String>,
+    pub places: Places,
+    pub variables: FxHashMap<Read, String>,
+    /// The tables of which the transition at hand takes only the row with this key.
+    pub single_rows: Vec<(ComponentId, Vec<Expr>)>,
+    /// Whether a proposition is being written, which looks at places and has no arcs.
+    pub is_in_proposition: bool,
     /// Types, constants and functions, each after those that it uses.
     pub types: Vec<String>,
     pub functions: Vec<String>,
-    /// The places that were read since this was last emptied.
-    pub reads: BTreeSet<VarId>,
+    /// What was read since this was last emptied.
+    pub reads: IndexSet<Read>,
     pub reads_halted: bool,
     type_names: FxHashMap<(Vec<TypeId>, TypeId), String>,
     symbols: FxHashMap<(TypeId, i64), String>,
     tables: FxHashMap<TableId, Function>,
     /// By the constant arguments, which MARIA would otherwise fold even in code that is never reached.
-    definitions: FxHashMap<(DefinitionId, Vec<Option<i64>>), Function>,
+    definitions: FxHashMap<(DefinitionId, Vec<Option<i64>>, Vec<ComponentId>), Function>,
     action_params: FxHashSet<LocalId>,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(system: &'a System) -> Self {
-        let mut names = Names::default();
+    pub fn new(system: &'a System, names: Names, places: Places) -> Self {
         Self {
             system,
             grounder: Grounder::new(system).keeping_calls(),
-            places: system.variables.iter().map(|variable| names.issue("v_", &variable.name)).collect(),
             names,
+            places,
+            variables: FxHashMap::default(),
+            single_rows: Vec::new(),
+            is_in_proposition: false,
             types: Vec::new(),
             functions: Vec::new(),
-            reads: BTreeSet::new(),
+            reads: IndexSet::new(),
             reads_halted: false,
             type_names: FxHashMap::default(),
             symbols: FxHashMap::default(),
@@ -86,15 +95,22 @@ impl<'a> Printer<'a> {
         let scalar = &self.system[ty];
         let (name, definition) = match dims.split_first() {
             None => {
-                (scalar.name.replace('-', "m").replace("..", "_to_"), format!("int ({}..{})", scalar.low, scalar.high))
+                let (low, high) = (scalar.low, scalar.high);
+                let is_anonymous = scalar.name == format!("{low}..{high}");
+                let name = if is_anonymous {
+                    format!("from {low} to {high}").replace('-', "m")
+                } else {
+                    format!("{} type", scalar.name)
+                };
+                (name, format!("int ({low}..{high})"))
             }
             Some((&dim, rest)) => {
                 let (item, index) = (self.type_name(rest, ty), self.type_name(&[], dim));
-                let plain = |name: &str| name.strip_prefix("t_").unwrap_or(name).to_owned();
+                let plain = |name: &str| name.strip_suffix("_type").unwrap_or(name).to_owned();
                 (format!("{}_by_{}", plain(&item), plain(&index)), format!("{item}[{index}]"))
             }
         };
-        let name = self.names.issue("t_", &name);
+        let name = self.names.issue(&name);
         self.types.push(format!("typedef {definition} {name};"));
         self.type_names.insert((dims.to_vec(), ty), name.clone());
         name
@@ -118,8 +134,7 @@ impl<'a> Printer<'a> {
 
     /// The token of a place after these writes to it.
     pub fn updated(&mut self, variable: VarId, writes: &[&Write], scope: &Scope) -> String {
-        let (system, place) = (self.system, self.places[variable.index()].clone());
-        self.reads.insert(variable);
+        let (system, place) = (self.system, self.read((variable, Vec::new())));
         if writes.iter().all(|write| write.when == Expr::TRUE)
             && (writes.len() == 1 || system[variable].dims.len() == 1)
         {
@@ -159,7 +174,7 @@ impl<'a> Printer<'a> {
         text
     }
 
-    fn fitted(&mut self, expr: &Expr, ty: Option<TypeId>, scope: &Scope) -> String {
+    pub fn fitted(&mut self, expr: &Expr, ty: Option<TypeId>, scope: &Scope) -> String {
         let term = self.term(expr, scope);
         self.cast(term, ty)
     }
@@ -185,13 +200,7 @@ impl<'a> Printer<'a> {
             Expr::Local(local) => {
                 scope.get(local).map_or_else(unprintable, |(name, ty)| Term::tight(name.clone(), *ty))
             }
-            Expr::Read(variable, indices) => {
-                self.reads.insert(*variable);
-                let indices = indices.iter().zip(&system[*variable].dims);
-                let indices: String =
-                    indices.map(|(at, &dim)| format!("[{}]", self.fitted(at, Some(dim), scope))).collect();
-                Term::tight(format!("{}{indices}", self.places[variable.index()]), Some(system[*variable].ty))
-            }
+            Expr::Read(variable, indices) => self.element(*variable, indices, scope),
             Expr::Lookup(table, key) => {
                 let key = key.iter().zip(&system[*table].dims);
                 let key = key.map(|(part, &dim)| self.fitted(part, only_bool(dim), scope)).collect_vec();
@@ -227,6 +236,48 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// The text that stands for what is read.
+    fn read(&mut self, read: Read) -> String {
+        self.reads.insert(read.clone());
+        if self.is_in_proposition { self.looked_at(&read) } else { self.variable(read.0, &read.1) }
+    }
+
+    fn element(&mut self, variable: VarId, indices: &[Expr], scope: &Scope) -> Term {
+        let (system, ty) = (self.system, self.system[variable].ty);
+        let is_single = |table| self.single_rows.iter().any(|it| it.0 == table && it.1 == indices);
+        match (self.holding(variable), Expr::constants(indices)) {
+            (Holding::Value, _) => {
+                let indices = indices.iter().zip(&system[variable].dims);
+                let indices: String =
+                    indices.map(|(at, &dim)| format!("[{}]", self.fitted(at, Some(dim), scope))).collect();
+                Term::tight(self.read((variable, Vec::new())) + &indices, Some(ty))
+            }
+            (Holding::Column(table), None) if is_single(table) => {
+                Term::tight(self.read((variable, indices.to_vec())), Some(ty))
+            }
+            (Holding::Column(_), Some(key)) if system.cell(variable, &key).is_some() => {
+                Term::tight(self.read((variable, system.constants(&system[variable].dims, &key))), Some(ty))
+            }
+            (Holding::Tokens, Some(_)) => {
+                match Multiset::counted_by(system, variable).map(|set| set.key_at(system, &indices[0])) {
+                    Some(None) => Term::number(0),
+                    key => Term::tight(self.read((variable, key.flatten().unwrap_or_default())), None),
+                }
+            }
+            _ => {
+                let keys = elements(system, variable, indices)
+                    .into_iter()
+                    .map(|it| system.constants(&system[variable].dims, &it.0));
+                let choice = keys.rev().fold(None, |rest, key| {
+                    let is_it = Expr::all(indices.iter().zip(&key).map(|(index, it)| index.clone().equals(it.clone())));
+                    let element = Expr::read(variable, key);
+                    Some(rest.map_or(element.clone(), |rest| Expr::ite(is_it, element, rest)))
+                });
+                self.term(&choice.unwrap_or(system.constant(ty, system[ty].low)), scope)
+            }
+        }
+    }
+
     /// One item with the `decisive` value decides the whole.
     fn junction(&mut self, items: &[Expr], decisive: bool, scope: &Scope) -> Term {
         let mut open = Vec::new();
@@ -259,7 +310,7 @@ impl<'a> Printer<'a> {
             return known.clone();
         }
         let (owner, type_name) = (&self.system[ty], self.type_name(&[], ty));
-        let name = self.names.issue_within("e_", &owner.name, owner.symbol(value).unwrap_or_default());
+        let name = self.names.issue(owner.symbol(value).unwrap_or_default());
         self.types.push(format!("{type_name} {name} = {value};"));
         self.symbols.insert((ty, value), name.clone());
         name
@@ -269,7 +320,7 @@ impl<'a> Printer<'a> {
         if let Some(known) = self.tables.get(&table) {
             return known.clone();
         }
-        let (declared, (params, body)) = (&self.system[table], as_function(self.system, table, "k_"));
+        let (declared, (params, body)) = (&self.system[table], as_function(self.system, table, &mut self.names));
         let params =
             params.into_iter().zip(&declared.dims).map(|((local, name), &dim)| (local, (name, only_bool(dim))));
         let function = self.declare(&declared.name, params.collect(), &body, only_bool(declared.ty));
@@ -279,7 +330,8 @@ impl<'a> Printer<'a> {
 
     fn call(&mut self, id: DefinitionId, arguments: &[Expr], scope: &Scope) -> Term {
         let (system, definition) = (self.system, &self.system[id]);
-        let key = (id, arguments.iter().map(Expr::as_constant).collect_vec());
+        let constants = arguments.iter().map(Expr::as_constant).collect_vec();
+        let key = (id, constants, self.single_rows.iter().map(|row| row.0).collect_vec());
         let (fixed, open): (Vec<_>, Vec<_>) =
             definition.params.iter().zip(arguments).partition(|(_, argument)| argument.as_constant().is_some());
         let param_type = |printer: &Self, param: LocalId| {
@@ -288,8 +340,8 @@ impl<'a> Printer<'a> {
         if !self.definitions.contains_key(&key) {
             let (locals, values): (Vec<LocalId>, Vec<Expr>) = fixed.iter().map(|it| (*it.0, it.1.clone())).unzip();
             let body = self.grounder.expr(&definition.body.substitute(&locals, &values));
-            let mut names = Names::default();
-            let params = open.iter().map(|&(&it, _)| (it, (names.issue("k_", &system[it].name), param_type(self, it))));
+            let names = self.names.in_scope("parameter", open.iter().map(|it| &system[*it.0].name));
+            let params = open.iter().zip(names).map(|(&(&it, _), name)| (it, (name, param_type(self, it))));
             let name = [definition.name.clone()]
                 .into_iter()
                 .chain(values.iter().map(|it| system.show(it).to_string()))
@@ -299,8 +351,7 @@ impl<'a> Printer<'a> {
         }
         let function = self.definitions[&key].clone();
         let mut words = open.iter().map(|&(&it, value)| self.fitted(value, param_type(self, it), scope)).collect_vec();
-        words.extend(function.reads.iter().map(|read| self.places[read.index()].clone()));
-        self.reads.extend(&function.reads);
+        words.extend(function.reads.iter().map(|read| self.read(read.clone())));
         function.applied(&words)
     }
 
@@ -311,17 +362,25 @@ impl<'a> Printer<'a> {
         body: &Expr,
         ty: Option<TypeId>,
     ) -> Function {
-        let outer = std::mem::take(&mut self.reads);
+        let (outer, is_in_proposition) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.is_in_proposition));
         let body = self.term(body, &params.clone().into_iter().collect());
         let reads = std::mem::replace(&mut self.reads, outer);
+        self.is_in_proposition = is_in_proposition;
         if body.constant.is_some() {
-            return Function { name: String::new(), reads: BTreeSet::new(), ty, constant: body.constant };
+            return Function { name: String::new(), reads: IndexSet::new(), ty, constant: body.constant };
         }
         let body = self.cast(body, ty);
         let mut params =
             params.into_values().map(|(name, ty)| format!("{} {name}", self.declared_as(ty))).collect_vec();
-        params.extend(reads.iter().map(|&read| format!("{} {}", self.place_type(read), self.places[read.index()])));
-        let name = self.names.issue("d_", name);
+        for (variable, key) in &reads {
+            let ty = match self.holding(*variable) {
+                Holding::Value => self.place_type(*variable),
+                Holding::Tokens => "int".into(),
+                Holding::Column(_) => self.type_name(&[], self.system[*variable].ty),
+            };
+            params.push(format!("{ty} {}", self.variable(*variable, key)));
+        }
+        let name = self.names.issue(name);
         let head = format!(
             "{} {}{}",
             self.declared_as(ty),

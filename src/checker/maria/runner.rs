@@ -5,12 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 
 use itertools::Itertools;
 
-use super::net::{EXCEEDS, FAULTS, FINDS, Net, Watch};
+use super::identifiers::{EXCEEDS, FAULTS, FINDS};
+use super::net::{Job, Net, Watch};
 use super::output::{self, Path, Report, SENTINEL};
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Listener, Trail, Undecided};
-use crate::checker::Provenance;
 use crate::checker::process::Workspace;
 use crate::checker::search::{self, AtStop, Explorer, Found, Sought};
+use crate::checker::{Form, Provenance};
 use crate::ir::{Formula, Goal, System};
 use crate::kinds::EngineKind;
 
@@ -37,7 +38,17 @@ pub fn formula_arguments(formula: &str, file: &str, translator: &str) -> Vec<Str
     ["-w", "-DLTL", "-p", translator, "-m", file, "-e", formula, "-e", SENTINEL, "-e", "exit"].map(String::from).into()
 }
 
-pub struct MariaEngine<'a>(pub Provenance<'a>);
+pub struct MariaEngine<'a>(pub Provenance<'a>, pub Form);
+
+impl<'a> MariaEngine<'a> {
+    /// The structured form is exact only if no step faults or reaches a bound.
+    fn runner(&self, original: &'a System, budget: &'a Budget) -> Runner<'a> {
+        let runner = Runner { provenance: self.0, form: self.1, original, budget };
+        let stops = || runner.run(&runner.load(original, &[], &[])?.1, &search_arguments(&[], NET));
+        let is_exact = self.1 == Form::Lowered || !stops().is_ok_and(|report| !report.paths.is_empty());
+        if is_exact { runner } else { Runner { form: Form::Lowered, ..runner } }
+    }
+}
 
 impl Engine for MariaEngine<'_> {
     fn kind(&self) -> EngineKind {
@@ -55,11 +66,11 @@ impl Engine for MariaEngine<'_> {
         budget: &Budget,
         listener: Listener,
     ) -> Vec<Answer> {
-        search::decide(&Runner { provenance: self.0, original: system, budget }, "MARIA", system, goals, listener)
+        search::decide(&self.runner(system, budget), "MARIA", system, goals, listener)
     }
 
     fn count(&self, system: &System, _: &CountRequest, budget: &Budget) -> Counts {
-        let runner = Runner { provenance: self.0, original: system, budget };
+        let runner = self.runner(system, budget);
         let count = || {
             let report = runner.run(&runner.load(system, &[], &[])?.1, &search_arguments(&[], NET))?;
             let (states, transitions) = report.states_and_arcs.unzip();
@@ -74,6 +85,7 @@ impl Engine for MariaEngine<'_> {
 
 struct Runner<'a> {
     provenance: Provenance<'a>,
+    form: Form,
     original: &'a System,
     budget: &'a Budget,
 }
@@ -85,8 +97,8 @@ impl Runner<'_> {
         watches: &[Watch],
         formulas: &[Formula],
     ) -> Result<(Net, Workspace<'_>), Undecided> {
-        let net =
-            Net::new([self.original, system], self.provenance, watches, formulas).map_err(Undecided::Unsupported)?;
+        let net = Net::new(self.original, self.provenance, Job { system, watches, formulas }, self.form)
+            .map_err(Undecided::Unsupported)?;
         let workspace = Workspace::new("maria", self.budget)?;
         workspace.write(NET, &net.to_string())?;
         Ok((net, workspace))
@@ -122,6 +134,10 @@ impl Runner<'_> {
 
 impl Explorer for Runner<'_> {
     fn find(&self, system: &System, sought: &[Sought]) -> Result<Vec<Found>, Undecided> {
+        // A path does not say which `reject` has ended it.
+        if self.form == Form::Structured && sought.len() > 1 {
+            return sought.chunks(1).map(|it| self.find(system, it)).flatten_ok().collect();
+        }
         let watch = |(at, sought): (usize, &Sought)| Watch {
             name: at.to_string(),
             comment: String::new(),
@@ -146,8 +162,9 @@ impl Explorer for Runner<'_> {
             };
             let Some(path) = report.paths.first() else { break };
             let found = match path.last_transition() {
-                name if name.starts_with(FAULTS) => Some(fault),
-                name if name.starts_with(EXCEEDS) => Some(bound),
+                name if name.ends_with(FAULTS) => Some(fault),
+                name if name.ends_with(EXCEEDS) => Some(bound),
+                _ if self.form == Form::Structured => Some(0),
                 name => name.strip_prefix(FINDS).and_then(|at| at.parse().ok()),
             };
             let slot = found.and_then(|at| trails.get_mut(at)).filter(|slot| slot.is_none());
@@ -173,7 +190,7 @@ impl Explorer for Runner<'_> {
         std::fs::set_permissions(workspace.path(TRANSLATOR), Permissions::from_mode(0o700))
             .map_err(|error| Undecided::Failed(format!("cannot prepare `lbt`: {error}")))?;
         if at_stop == AtStop::Report
-            && (net.can_fault || net.can_exceed)
+            && net.can_stop
             && let Some(path) = self.run(&workspace, &search_arguments(&[], NET))?.paths.first()
         {
             return Err(Undecided::Beyond(self.trail(path)?));

@@ -47,7 +47,11 @@ impl Printer<'_> {
 
 /// NuSMV cannot build a tableau through nested `case`s, but takes a membership test as one proposition.
 fn opaque(condition: String) -> String {
-    if condition.contains("case ") { format!("(({condition}) in {{TRUE}})") } else { condition }
+    if condition.contains("case ") || condition.contains("toint(") {
+        format!("(({condition}) in {{TRUE}})")
+    } else {
+        condition
+    }
 }
 
 /// Whether a disjunct reads better as the premise of an implication.

@@ -2,9 +2,12 @@
 
 mod by_hand;
 mod engine;
+mod fairness;
 mod formulas;
 mod identifiers;
+mod modules;
 mod output;
+mod reads;
 mod session;
 mod smv;
 mod spec;
@@ -12,9 +15,10 @@ mod steps;
 mod terms;
 #[cfg(test)]
 mod tests;
+mod transitions;
 
 use super::process::describe_program;
-use super::{Checker, ClaimedTrail, Provenance};
+use super::{Checker, ClaimedTrail, Form, Provenance};
 use crate::answer::Engine;
 use crate::ir::{Defect, Goal, System};
 use crate::kinds::{EngineKind, Target};
@@ -52,8 +56,8 @@ impl Checker for NuSmv {
         which::which(PROGRAM).is_ok()
     }
 
-    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a> {
-        Box::new(engine::Runner(provenance))
+    fn engine<'a>(&self, provenance: Provenance<'a>, form: Form) -> Box<dyn Engine + 'a> {
+        Box::new(engine::Runner(provenance, form))
     }
 
     fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {

@@ -1,10 +1,12 @@
 //! Reads what NuSMV 2.5 to 2.7 prints: verdicts, traces and counts.
 
+use std::cell::OnceCell;
+
 use rustc_hash::FxHashMap;
 
-use super::identifiers::{HALT, SELECTOR};
+use super::identifiers::{Identifiers, OLD_HALT, OLD_SELECTOR, SELECTOR, STOPPED, old_moves};
 use crate::answer::Trail;
-use crate::ir::Move;
+use crate::ir::{Move, System};
 
 /// Our scripts echo this, and a name, before each check.
 pub const CHECKING: &str = "checking";
@@ -25,20 +27,35 @@ pub struct Report {
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Trace {
-    /// The value of the selector at each step.
-    pub steps: Vec<String>,
+    /// The values of the inputs at each step, up to one that stops.
+    pub steps: Vec<FxHashMap<String, String>>,
     pub loop_starts: Vec<usize>,
+    /// Whether a step then faults or passes a bound.
+    pub stops: bool,
 }
 
 impl Trace {
-    /// The moves up to the first halt, and whether there is one. Fails with a step that the model does not have.
-    pub fn decode(&self, moves: &FxHashMap<String, Move>) -> Result<(Trail, bool), &str> {
-        let known = self.steps.iter().take_while(|step| *step != HALT);
-        let moves: Vec<Move> =
-            known.map(|step| moves.get(step).cloned().ok_or(step.as_str())).collect::<Result<_, _>>()?;
-        let halts = moves.len() < self.steps.len();
-        Ok((Trail { moves, loop_starts: if halts { Vec::new() } else { self.loop_starts.clone() } }, halts))
+    /// Fails with a step that the model does not have.
+    pub fn decode(&self, system: &System, identifiers: &Identifiers) -> Result<Trail, &str> {
+        let old = OnceCell::new();
+        let decode = |inputs| {
+            let (is_old, selected) = selected(inputs);
+            let step = if is_old {
+                old.get_or_init(|| old_moves(system)).get(selected).cloned()
+            } else {
+                identifiers.decode(system, inputs)
+            };
+            step.ok_or(selected)
+        };
+        let moves: Vec<Move> = self.steps.iter().map(decode).collect::<Result<_, _>>()?;
+        Ok(Trail { moves, loop_starts: if self.stops { Vec::new() } else { self.loop_starts.clone() } })
     }
+}
+
+/// Whether the step is from a file of release 0.1, and the value of its selector.
+fn selected(inputs: &FxHashMap<String, String>) -> (bool, &str) {
+    let own = inputs.get(SELECTOR);
+    (own.is_none(), own.or(inputs.get(OLD_SELECTOR)).map_or("", String::as_str))
 }
 
 /// Version 2.7 indents traces, and the shell's prompt may stand before a line.
@@ -64,7 +81,7 @@ pub fn is_vacuous(text: &str) -> bool {
 
 pub fn reports(text: &str) -> Vec<Report> {
     let (mut reports, mut name): (Vec<Report>, Option<String>) = Default::default();
-    let (mut lines, mut selected, mut starts_loop) = (lines(text), String::new(), false);
+    let (mut lines, mut inputs, mut in_inputs, mut starts_loop) = (lines(text), FxHashMap::default(), false, false);
     while let Some(line) = lines.next() {
         if let Some(start) = verdict_start(line) {
             let verdict = verdict(std::iter::once(start).chain(&mut lines));
@@ -79,15 +96,27 @@ pub fn reports(text: &str) -> Vec<Report> {
             reports.last_mut().into_iter().for_each(|report| report.is_whole = true);
         } else if line.starts_with("-- Loop starts here") {
             starts_loop = true;
-        } else if let Some((SELECTOR, value)) = line.split_once(" = ") {
-            // Unless told otherwise, NuSMV leaves out an input that has not changed.
-            value.clone_into(&mut selected);
+        } else if line.starts_with("-> Input: ") {
+            in_inputs = true;
+        } else if let Some((name, value)) = line.split_once(" = ") {
+            // Unless told otherwise, NuSMV leaves out what has not changed.
+            if in_inputs {
+                inputs.insert(name.to_owned(), value.to_owned());
+            } else if let Some(trace) = reports.last_mut().and_then(|report| report.trace.as_mut())
+                && name == "stop"
+                && STOPPED.contains(&value)
+                && !std::mem::replace(&mut trace.stops, true)
+            {
+                trace.steps.pop();
+            }
         } else if let Some(report) = reports.last_mut().filter(|_| line.starts_with("-> State: ")) {
             let is_first = line.ends_with(".1 <-");
             let trace =
                 if is_first { report.trace.insert(Trace::default()) } else { report.trace.get_or_insert_default() };
-            trace.steps.extend((!is_first).then(|| selected.clone()));
+            trace.stops |= !is_first && selected(&inputs) == (true, OLD_HALT);
+            trace.steps.extend((!is_first && !trace.stops).then(|| inputs.clone()));
             trace.loop_starts.extend(std::mem::take(&mut starts_loop).then_some(trace.steps.len()));
+            in_inputs = false;
         }
     }
     reports

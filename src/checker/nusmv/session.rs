@@ -1,15 +1,16 @@
 //! One run of NuSMV on one model.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::identifiers::moves_by_name;
+use super::identifiers::Identifiers;
 use super::output::{self, CHECKING, FINISHED, Report};
 use super::smv::SmvFile;
 use super::spec::{Check, Sought, Spec};
 use crate::answer::{Budget, Trail, Undecided};
-use crate::checker::Provenance;
 use crate::checker::process::Workspace;
-use crate::ir::{Move, System};
+use crate::checker::{Form, Provenance};
+use crate::ir::System;
 use crate::passes::narrow::Narrowing;
 use crate::replay::follow;
 
@@ -18,12 +19,27 @@ pub const PROGRAM: &str = "NuSMV";
 /// so nothing is gained by keeping them apart.
 pub const OPTIONS: [&str; 2] = ["-s", "-mono"];
 
-/// The commands that check these specifications in order, after some others.
-pub fn script(others: &[&str], specs: &[Spec]) -> Vec<String> {
+/// A property that holds would keep a bounded search from the next, so all are tried at each of these.
+const DEPTHS: [u32; 6] = [6, 12, 20, 32, 50, 100];
+
+#[derive(Clone, Copy)]
+pub enum Method<'a> {
+    /// With these commands before the checks.
+    Bdds(&'a [&'a str]),
+    /// A SAT solver looks for short counter-examples, and proves nothing.
+    Bounded,
+}
+
+fn script(method: Method, specs: &[Spec]) -> String {
+    let (opening, depths, specs) = match method {
+        Method::Bdds(others) => ([&["go"], others].concat(), vec![None], specs),
+        Method::Bounded => (vec!["go_bmc"], DEPTHS.map(Some).into(), &specs[2..]),
+    };
+    let checks = depths.into_iter().cartesian_product(specs);
+    let mut checks = checks.map(|(depth, spec)| format!("echo {CHECKING} {}\n{}\n", spec.name, spec.command(depth)));
     // Without the first line, NuSMV goes on after an error and exits with 0.
-    let opening = ["set on_failure_script_quits", "set traces_show_defines 0", "go"].iter().chain(others);
-    let checks = specs.iter().flat_map(|spec| [format!("echo {CHECKING} {}", spec.name), spec.command()]);
-    opening.map(|&line| line.to_owned()).chain(checks).chain([format!("echo {FINISHED}"), "quit".into()]).collect()
+    let settings = "set on_failure_script_quits\nset traces_show_defines 0";
+    format!("{settings}\n{}\n{}echo {FINISHED}\nquit\n", opening.join("\n"), checks.join(""))
 }
 
 /// Nothing if a specification is true, and otherwise its counter-example.
@@ -43,27 +59,35 @@ pub struct Session<'a> {
     pub system: &'a System,
     pub narrowing: Narrowing<'a>,
     provenance: Provenance<'a>,
-    budget: &'a Budget,
-    moves: FxHashMap<String, Move>,
+    pub budget: Budget,
+    form: Form,
+    identifiers: Identifiers,
 }
 
 impl<'a> Session<'a> {
-    pub fn new(system: &'a System, provenance: Provenance<'a>, budget: &'a Budget) -> Result<Self, Undecided> {
+    pub fn new(system: &'a System, provenance: Provenance<'a>, form: Form, budget: &Budget) -> Result<Self, Undecided> {
         let narrowing = super::narrowing(system, provenance)?;
-        Ok(Self { system, narrowing, provenance, budget, moves: moves_by_name(system) })
+        Ok(Self {
+            system,
+            narrowing,
+            provenance,
+            budget: budget.clone(),
+            form,
+            identifiers: Identifiers::new(system, form),
+        })
     }
 
     /// Checks the session's system as a pass has extended it. If NuSMV is stopped, what it has said by then stands.
-    pub fn run(&self, extended: System, commands: &[&str], checks: Vec<Check>) -> Result<Findings, Undecided> {
+    pub fn run(&self, extended: System, method: Method, checks: Vec<Check>) -> Result<Findings, Undecided> {
         let first = [vec![Sought::Outgrown], vec![Sought::Fault, Sought::Bound]].map(Check::Never);
         let spec = |(at, check)| Spec { name: format!("check_{at}"), comment: format!("Check {at}"), check };
         let specs: Vec<Spec> = first.into_iter().chain(checks).enumerate().map(spec).collect();
-        let mut model =
-            SmvFile::new(extended, &self.narrowing, &specs, self.provenance).map_err(Undecided::Unsupported)?;
+        let mut model = SmvFile::new(extended, &self.narrowing, &specs, self.provenance, self.form)
+            .map_err(Undecided::Unsupported)?;
         model.header = self.provenance.header(self.system);
-        let workspace = Workspace::new("nusmv", self.budget)?;
+        let workspace = Workspace::new("nusmv", &self.budget)?;
         workspace.write("model.smv", &model.to_string())?;
-        workspace.write("model.cmd", &(script(commands, &specs).join("\n") + "\n"))?;
+        workspace.write("model.cmd", &script(method, &specs))?;
         let (text, why_not) =
             match workspace.run(PROGRAM, &[&OPTIONS[..], &["-source", "model.cmd", "model.smv"]].concat()) {
                 Ok(finished) if output::is_vacuous(&finished.text) => return Err(finished.failure(PROGRAM)),
@@ -78,8 +102,8 @@ impl<'a> Session<'a> {
             whole.filter_map(|report| Some((report.name.clone()?, report))).collect();
         let finding = |spec: &Spec| match reports.get(&spec.name) {
             Some(Report { holds: true, .. }) => Ok(None),
-            Some(Report { trace: Some(trace), .. }) => match trace.decode(&self.moves) {
-                Ok((trail, _)) => Ok(Some(trail)),
+            Some(Report { trace: Some(trace), .. }) => match trace.decode(self.system, &self.identifiers) {
+                Ok(trail) => Ok(Some(trail)),
                 Err(step) => Err(Undecided::Failed(format!("`{PROGRAM}` printed the unknown step `{step}`"))),
             },
             _ => Err(why_not.clone()),

@@ -29,12 +29,16 @@ pub enum Sought {
 }
 
 impl Spec {
-    /// The command of NuSMV's shell that checks it.
-    pub fn command(&self) -> String {
-        let command = match self.check {
-            Check::Never(_) | Check::Mentions(_) => "check_invar",
-            Check::Ltl(_) => "check_ltlspec",
-            Check::Ctl(_) => "check_ctlspec",
+    /// The command of NuSMV's shell that checks it, or with a `depth` looks for a counter-example of that length.
+    pub fn command(&self, depth: Option<u32>) -> String {
+        let command = match (&self.check, depth) {
+            (Check::Never(_) | Check::Mentions(_), None) => "check_invar".into(),
+            (Check::Never(_) | Check::Mentions(_), Some(depth)) => {
+                format!("check_invar_bmc_inc -a falsification -k {depth}")
+            }
+            (Check::Ltl(_), None) => "check_ltlspec".into(),
+            (Check::Ltl(_), Some(depth)) => format!("check_ltlspec_bmc_inc -k {depth}"),
+            (Check::Ctl(_), _) => "check_ctlspec".into(),
         };
         format!("{command} -P {}", self.name)
     }

@@ -5,13 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::identifiers::Identifiers;
-use crate::ir::{ActionId, BOOL, Expr, Op, State, System, TableId, TypeId, VarId};
-use crate::passes::fold::elements;
+use super::modules::{MAIN, Modules};
+use crate::ir::{ActionId, BOOL, Expr, LocalId, Op, State, System, TableId, TypeId};
+use crate::passes::ground::Grounder;
 
 /// The IR counts enumerations as integers, but SMV does not.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,17 +23,26 @@ pub enum Sort {
 }
 
 pub struct Printer<'a> {
-    system: &'a System,
-    initial: State,
+    pub system: &'a System,
+    pub grounder: Grounder<'a>,
+    pub initial: State,
     pub identifiers: Identifiers,
-    /// The name of each cell that can change. The others are written as their values.
-    cells: FxHashMap<usize, String>,
-    symbols: IndexMap<(&'a str, i64), String>,
-    definition_sorts: Vec<Sort>,
-    /// The name and the text of each term that is written as a definition.
-    definitions: IndexMap<Expr, (String, String)>,
-    /// For each action, the conditions under which its instances are enabled.
+    pub modules: Modules,
+    /// The module that is being written.
+    pub scope: usize,
+    /// The action that is being written, after which the definitions that folding has made are named.
+    pub action: Option<ActionId>,
+    /// For each module, how often its members have asked for each name.
+    pub member_names: Vec<FxHashMap<String, usize>>,
+    /// The locals that are inputs or keys of a module, each with its name and whether that is one of `main`.
+    pub locals: FxHashMap<LocalId, (String, bool)>,
+    /// The constants of enumerations that were printed.
+    pub symbols: IndexSet<String>,
+    /// For each action, the conditions under which it is enabled.
     pub enabled: FxHashMap<ActionId, Vec<String>>,
+    definition_sorts: Vec<Sort>,
+    /// How many definitions the system had before folding.
+    own_definitions: usize,
 }
 
 /// Items with a separator, on several lines if they are many.
@@ -63,7 +73,7 @@ pub fn one_of(subject: &str, values: &[impl AsRef<str>]) -> String {
     }
 }
 
-fn case(branches: Vec<(String, String)>, otherwise: String) -> String {
+pub fn case(branches: Vec<(String, String)>, otherwise: String) -> String {
     if branches.is_empty() {
         return otherwise;
     }
@@ -72,40 +82,26 @@ fn case(branches: Vec<(String, String)>, otherwise: String) -> String {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(system: &'a System, mut identifiers: Identifiers, changing: &[usize]) -> Self {
-        let mut name = |cell: usize| {
-            let (own, variable) = (system.show_cell(cell), &system[system.cell_owner(cell).0]);
-            let group = variable.group.as_deref().filter(|group| !own.starts_with(group)).unwrap_or("");
-            identifiers.issue("v_", &format!("{group} {own}"))
-        };
+    pub fn new(system: &'a System, own_definitions: usize, identifiers: Identifiers, modules: Modules) -> Self {
         let mut printer = Self {
             system,
+            grounder: Grounder::new(system).keeping_calls(),
             initial: system.initial_state(),
-            cells: changing.iter().sorted().map(|&cell| (cell, name(cell))).collect(),
             identifiers,
-            symbols: IndexMap::new(),
-            definition_sorts: Vec::new(),
-            definitions: IndexMap::new(),
+            member_names: vec![FxHashMap::default(); modules.0.len()],
+            modules,
+            scope: MAIN,
+            action: None,
+            locals: FxHashMap::default(),
+            symbols: IndexSet::new(),
             enabled: FxHashMap::default(),
+            definition_sorts: Vec::new(),
+            own_definitions,
         };
         for definition in &system.definitions {
             printer.definition_sorts.push(printer.sort(&definition.body).unwrap_or(Sort::Integer));
         }
         printer
-    }
-
-    /// The definitions that the terms so far need, each after those that it uses.
-    pub fn take_definitions(&mut self) -> Vec<(String, String)> {
-        std::mem::take(&mut self.definitions).into_values().collect()
-    }
-
-    /// The symbols that the terms so far use and that no variable's type declares.
-    pub fn undeclared_symbols(&self) -> Vec<&str> {
-        let types = self.cells.keys().map(|&cell| self.system[self.system.cell_owner(cell).0].ty).unique();
-        let declared: IndexSet<(&str, i64)> = types
-            .flat_map(|ty| self.system[ty].symbols.iter().map(String::as_str).zip(self.system[ty].values()))
-            .collect();
-        self.symbols.iter().filter(|(key, _)| !declared.contains(*key)).map(|(_, name)| name.as_str()).collect()
     }
 
     pub fn sort_of(&self, ty: TypeId) -> Sort {
@@ -116,20 +112,12 @@ impl<'a> Printer<'a> {
         }
     }
 
-    pub fn declaration(&mut self, ty: TypeId) -> String {
-        let values = &self.system[ty];
-        match self.sort_of(ty) {
-            Sort::Boolean => "boolean".into(),
-            Sort::Integer => format!("{}..{}", values.low, values.high),
-            sort => format!("{{{}}}", wrapped(values.values().map(|value| self.constant(value, sort)), ", ")),
-        }
-    }
-
-    pub fn cell(&mut self, cell: usize, wanted: Sort) -> String {
-        let own = self.sort_of(self.system[self.system.cell_owner(cell).0].ty);
-        match self.cells.get(&cell) {
-            Some(name) => self.convert(name.clone(), own, wanted),
-            None => self.constant(self.initial.0[cell], wanted),
+    /// The type of a variable that takes these values, which are in order.
+    pub fn declaration(&mut self, ty: TypeId, values: &[i64]) -> String {
+        match (self.sort_of(ty), values) {
+            (Sort::Boolean, _) => "boolean".into(),
+            (Sort::Integer, [low, .., high]) if high - low < values.len() as i64 => format!("{low}..{high}"),
+            (sort, _) => format!("{{{}}}", wrapped(values.iter().map(|&value| self.constant(value, sort)), ", ")),
         }
     }
 
@@ -140,8 +128,9 @@ impl<'a> Printer<'a> {
             Sort::Symbolic(ty) => {
                 // Only a step that has already faulted has a value outside the type.
                 let value = value.clamp(self.system[ty].low, self.system[ty].high);
-                let symbol = self.system[ty].symbol(value).unwrap_or_default();
-                self.symbols.entry((symbol, value)).or_insert_with(|| self.identifiers.issue("s_", symbol)).clone()
+                let symbol = self.identifiers.symbol(self.system[ty].symbol(value).unwrap_or_default(), value);
+                self.symbols.insert(symbol.clone());
+                symbol
             }
         }
     }
@@ -160,16 +149,38 @@ impl<'a> Printer<'a> {
         let text = match term {
             _ if let Some(value) = term.as_constant() => return self.constant(value, wanted),
             Expr::Read(variable, indices) => return self.read(*variable, indices, wanted),
-            Expr::Lookup(table, _) => self.named(term, &self.system[*table].name),
+            Expr::Lookup(table, key) => {
+                let sort = self.sort_of(self.system[*table].ty);
+                self.named(term, &self.system[*table].name, |printer| printer.lookup(*table, key, sort))
+            }
+            Expr::Ite(parts) if parts[1..] == [Expr::Int(1), Expr::Int(0)] && wanted == Sort::Integer => {
+                return format!("toint({})", self.condition(&parts[0]));
+            }
             Expr::Ite(_) => return self.choice(term, wanted),
-            Expr::Call(definition, _) => self.named(&self.system[*definition].body, &self.system[*definition].name),
+            Expr::Call(id, arguments) => {
+                let (definition, sort) = (&self.system[*id], self.definition_sorts[id.index()]);
+                let action = self.action.filter(|_| id.index() >= self.own_definitions).map(|it| &self.system[it].name);
+                let constants = arguments.iter().filter(|it| it.as_constant().is_some()).map(|it| self.system.show(it));
+                let name = action.into_iter().chain([&definition.name]).cloned().chain(constants).join(" ");
+                self.named(term, &name, |printer| {
+                    printer
+                        .term(&printer.grounder.expr(&definition.body.substitute(&definition.params, arguments)), sort)
+                })
+            }
+            Expr::Local(local) if let Some((name, is_global)) = self.locals.get(local) => {
+                if *is_global {
+                    self.global(name)
+                } else {
+                    name.clone()
+                }
+            }
             Expr::Not(inner) => format!("!{}", self.operand(inner, Sort::Boolean)),
             Expr::And(items) => wrapped(items.iter().map(|item| self.clause(item)), " & "),
             Expr::Or(items) => wrapped(items.iter().map(|item| self.clause(item)), " | "),
             Expr::Binary(op, operands) => self.binary(*op, &operands[0], &operands[1]),
             Expr::Enabled(action) => format!("({})", any_of(self.enabled.get(action).map_or(&[], Vec::as_slice))),
-            Expr::Ended => "ended".into(),
-            Expr::Beyond => "halted".into(),
+            Expr::Ended => self.global("ended"),
+            Expr::Beyond => self.global("stopped"),
             // Folding and observing leave no such term. NuSMV would refuse the file at this word.
             _ => "?".into(),
         };
@@ -182,6 +193,7 @@ impl<'a> Printer<'a> {
             Expr::Int(_) | Expr::Symbol(..) => return None,
             Expr::Read(variable, _) => self.sort_of(self.system[*variable].ty),
             Expr::Lookup(table, _) => self.sort_of(self.system[*table].ty),
+            Expr::Local(local) => self.sort_of(self.system[*local].ty),
             Expr::Call(definition, _) => self.definition_sorts[definition.index()],
             _ if self.system.is_boolean(term) => Sort::Boolean,
             Expr::Ite(parts) => self.common_sort(&parts[1], &parts[2]),
@@ -210,7 +222,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn convert(&mut self, text: String, own: Sort, wanted: Sort) -> String {
+    pub fn convert(&mut self, text: String, own: Sort, wanted: Sort) -> String {
         let ty = match (own, wanted) {
             _ if self.is_part_of(own, wanted) => return text,
             (Sort::Boolean, _) | (_, Sort::Boolean) => BOOL,
@@ -224,7 +236,8 @@ impl<'a> Printer<'a> {
 
     fn operand(&mut self, term: &Expr, wanted: Sort) -> String {
         let text = self.term(term, wanted);
-        let is_bracketed = text.starts_with("case ") && matches!(term, Expr::Ite(_) | Expr::Read(..));
+        let is_bracketed =
+            ["case ", "toint("].iter().any(|it| text.starts_with(it)) && matches!(term, Expr::Ite(_) | Expr::Read(..));
         if is_bracketed || !text.contains([' ', '-', '!']) { text } else { format!("({text})") }
     }
 
@@ -269,22 +282,8 @@ impl<'a> Printer<'a> {
         case(branches, self.term(term, wanted))
     }
 
-    /// The name of a definition for the term, which is made when it is first asked for.
-    fn named(&mut self, term: &Expr, name: &str) -> String {
-        if let Some((known, _)) = self.definitions.get(term) {
-            return known.clone();
-        }
-        let (name, sort) = (self.identifiers.issue("d_", name), self.sort(term).unwrap_or(Sort::Integer));
-        let body = match term {
-            Expr::Lookup(table, key) => self.lookup(*table, key, sort),
-            _ => self.term(term, sort),
-        };
-        self.definitions.insert(term.clone(), (name.clone(), body));
-        name
-    }
-
     /// The condition that the indices have these values. None if they never do.
-    fn has_values(&mut self, indices: &[Expr], values: &[i64]) -> Option<String> {
+    pub fn has_values(&mut self, indices: &[Expr], values: &[i64]) -> Option<String> {
         let pairs = || indices.iter().zip(values);
         pairs().all(|(index, &value)| self.system.range(index).contains(value)).then(|| {
             let constant = |index: &Expr, value: i64| match self.system.is_boolean(index) {
@@ -294,15 +293,6 @@ impl<'a> Printer<'a> {
             let same = Expr::all(pairs().map(|(index, &value)| index.clone().equals(constant(index, value))));
             self.condition(&same)
         })
-    }
-
-    /// Each element is a variable of its own, so that it has its own place in the variable order.
-    fn read(&mut self, variable: VarId, indices: &[Expr], wanted: Sort) -> String {
-        let possible = elements(self.system, variable, indices);
-        let branch = |(key, cell): (Vec<i64>, usize)| Some((self.has_values(indices, &key)?, self.cell(cell, wanted)));
-        let mut branches: Vec<(String, String)> = possible.into_iter().filter_map(branch).collect();
-        let last = branches.pop().map_or_else(|| self.constant(0, wanted), |(_, element)| element);
-        case(branches, last)
     }
 
     fn lookup(&mut self, table: TableId, key: &[Expr], wanted: Sort) -> String {

@@ -22,10 +22,11 @@ fn both_versions_give_the_same_verdicts_traces_and_counts() {
         assert!(reports.iter().all(|report| report.is_whole));
         assert_eq!((states(&text), transitions(&text)), (Some("3"), Some("3")));
         // The input is printed once, and holds for both steps.
-        assert_eq!(reports[0].trace, Some(Trace { steps: vec!["do_up".into(); 2], loop_starts: vec![] }));
+        let steps = |trace: &Trace| trace.steps.iter().map(|inputs| inputs["step"].clone()).collect::<Vec<_>>();
+        assert_eq!(steps(reports[0].trace.as_ref().unwrap()), ["do_up", "do_up"]);
         let lasso = reports[2].trace.as_ref().unwrap();
         assert_eq!(
-            (&lasso.steps[..3], lasso.loop_starts[0]),
+            (&steps(lasso)[..3], lasso.loop_starts[0]),
             (&["do_up", "do_up", "do_idle"].map(String::from)[..], 2)
         );
     }

@@ -5,108 +5,111 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::claim::ClaimAutomaton;
+use super::layout::MOST;
+use super::pan::{self, Ending, Report};
 use super::promela::{Claim, Job, PromelaFile, Watched};
+use super::reserved::is_reserved;
 use super::runner::MODEL;
 use super::trail;
 use crate::answer::{Budget, Undecided};
 use crate::checker::fingerprint::{fingerprint, verify};
-use crate::checker::names::{Names, comment, identifier};
+use crate::checker::header::name_list;
+use crate::checker::names::{Names, comment, identifier, step_names};
 use crate::checker::process::{Workspace, file_argument};
 use crate::checker::search::{AtStop, Sought, sought_by};
-use crate::checker::{self, Provenance};
+use crate::checker::{ClaimedTrail, Form, Provenance};
 use crate::ir::{Goal, Property, System};
+use crate::passes::linear::without_branching;
 use crate::passes::obligations::obligations;
 use crate::passes::observe::observe;
 use crate::source::{Diagnostic, Fallible, FileId, Span, file_name, read_bytes};
 
-/// SPIN allows 255 process types.
-const MOST_CLAIMS: usize = 250;
-const FIRST_CLAIM: &str = "within_bounds";
+const FIRST_CLAIM: &str = "no_deadlock_or_halt";
 
 fn claim_names(system: &System) -> Vec<String> {
-    let mut names = Names::default();
-    system.properties.iter().map(|property| names.issue("p_", &property.name)).collect()
+    let mut names = Names::avoiding(|word| is_reserved(word) || [FIRST_CLAIM, "self"].contains(&word));
+    system.properties.iter().map(|property| names.issue(&property.name)).collect()
 }
 
 pub fn translate(original: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
-    // CTL is left out, so its events need not be recorded.
-    let linear =
-        |property: &Property| if let Goal::Ctl(_) = property.goal { Goal::NoFault } else { property.goal.clone() };
-    let (system, goals) = observe(original, &original.properties.iter().map(linear).collect_vec());
-    let explanation = "Visits every state, and so meets every step that faults or reaches a bound.";
-    let first =
-        Claim { name: FIRST_CLAIM.into(), comment: vec![explanation.into()], watches: Watched::Reached(Sought::Fault) };
-    let (mut claims, mut left_out, has_fairness) = (vec![first], Vec::new(), !obligations(&system).is_empty());
-    let properties = itertools::izip!(&original.properties, &goals, claim_names(original));
+    let goals = original.properties.iter().map(|it| without_branching(original, &it.goal));
+    let properties = itertools::izip!(&original.properties, goals, claim_names(original));
+    let (branching, linear): (Vec<_>, Vec<_>) = properties.partition(|it| matches!(it.1, Goal::Ctl(_)));
+    let (system, goals) = observe(original, &linear.iter().map(|it| it.1.clone()).collect_vec());
+    let explanation = "Any claim turns SPIN's own check for deadlock off. A step that halts fails its own assertion.";
+    let watches = Watched::Reached(Sought::State(system.is_deadlock()));
+    let mut claims = vec![Claim { name: FIRST_CLAIM.into(), comment: vec![explanation.into()], watches }];
+    let (mut to_hold, mut to_fail, mut too_large) = (Vec::new(), Vec::new(), Vec::new());
+    let has_fairness = !obligations(&system).is_empty();
     // A cover has a claim for each target, so it gets the room that the others leave.
-    for (property, goal, name) in properties.sorted_by_key(|(_, goal, _)| matches!(goal, Goal::Cover(_))) {
-        match claims_for(property, goal, name, has_fairness, provenance) {
-            Ok(own) if claims.len() + own.len() <= MOST_CLAIMS => claims.extend(own),
-            Ok(_) => left_out.push(format!("{}: SPIN has no room for more claims", property.name)),
-            Err(why) => left_out.push(format!("{}: {why}", property.name)),
+    for ((property, _, name), goal) in linear.iter().zip(&goals).sorted_by_key(|it| matches!(it.1, Goal::Cover(_))) {
+        let own = claims_for(property, goal, name, has_fairness, provenance);
+        let Some(own) = own.filter(|own| claims.len() + own.len() <= MOST) else {
+            too_large.push(&property.name);
+            continue;
+        };
+        match goal {
+            Goal::Cover(targets) if targets.is_empty() => {}
+            Goal::Cover(targets) => to_fail.push(format!("{name}__1 to {name}__{}", targets.len())),
+            Goal::Reachable(_) => to_fail.push(name.clone()),
+            _ => to_hold.push(name),
         }
+        claims.extend(own);
     }
-    let mut model = PromelaFile::new(&system, provenance, &Job::Claims(&claims, AtStop::Report))?;
-    model.process = fingerprint(original);
-    model.header = [provenance.header(original), instructions(&claims, file_name, model.vector)].concat();
-    if !left_out.is_empty() {
-        model.header.extend([String::new(), "Not in this file:".into()]);
-        model.header.extend(left_out.iter().map(|line| format!("  - {}", comment(line))));
-    }
+    let mut model = PromelaFile::new(&system, provenance, &Job::Claims(&claims, AtStop::Report), Form::Structured)?;
+    let file = file_argument(file_name, MODEL);
+    let vector = if model.vector > 1024 { format!(" -DVECTORSZ={}", model.vector) } else { String::new() };
+    let commands = vec![
+        String::new(),
+        format!(
+            "`spin -run{vector} {file}` looks for a deadlock, a fault or a reached bound. To check the claim NAME:"
+        ),
+        format!("  $ spin -o2 -a {file} && gcc -w -O1 -DNOREDUCE{vector} -o pan pan.c"),
+        "  $ ./pan -n -a -b -m1000000 -N NAME".into(),
+        "A search is complete if it does not say \"Search not completed\". After \"depth limit reached\", raise -m."
+            .into(),
+        format!("`tracelift lift MODEL --trail {file}.trail` tells the last error in the model's own terms."),
+        String::new(),
+    ];
+    model.fingerprint = fingerprint(original);
+    model.header = [
+        provenance.header(original),
+        commands,
+        name_list("An error is a violation", to_hold),
+        name_list("An error is a witness", to_fail),
+        name_list("Left out, since LTL cannot say it", branching.iter().map(|it| &it.0.name)),
+        name_list("Left out, since it is too large for SPIN", too_large),
+    ]
+    .concat();
     Ok(model.to_string())
 }
 
 fn claims_for(
     property: &Property,
     goal: &Goal,
-    name: String,
+    name: &str,
     has_fairness: bool,
     provenance: Provenance,
-) -> Result<Vec<Claim>, String> {
-    let title = comment(&format!("{}, {}: {}", property.name, provenance.place(property.origin), property.text));
-    let claim = |name, meaning: &str, watches| Claim { name, comment: vec![title.clone(), comment(meaning)], watches };
-    let reached = sought_by(goal).into_iter().map(Watched::Reached);
-    Ok(match goal {
-        _ if matches!(property.goal, Goal::Ctl(_)) => return Err("SPIN cannot check CTL".into()),
+) -> Option<Vec<Claim>> {
+    let claim = |name, meaning: &str, watches| Claim { name, comment: vec![comment(meaning)], watches };
+    let is_own = property.origin != Span::start_of(property.origin.file);
+    let place = if is_own { provenance.place(property.origin) + ": " } else { String::new() };
+    let (title, reached) = (place + &property.text, sought_by(goal).into_iter().map(Watched::Reached));
+    Some(match goal {
         Goal::Ltl(formula) => {
-            let automaton = ClaimAutomaton::new(&!formula.clone(), has_fairness).map_err(|large| large.to_string())?;
-            vec![claim(name, "Accepts the runs that violate it.", Watched::Run(automaton))]
+            let automaton = ClaimAutomaton::new(&!formula.clone(), has_fairness).ok()?;
+            vec![claim(name.into(), &title, Watched::Run(formula.clone(), automaton))]
         }
         Goal::Cover(targets) => (targets.iter().zip(reached).zip(1..))
-            .map(|((target, watches), number)| {
-                claim(format!("{name}__{number}"), &format!("With no error, {}.", target.missed), watches)
+            .map(|((target, it), number)| {
+                claim(format!("{name}__{number}"), &format!("With no error, {}.", target.missed), it)
             })
             .collect(),
-        Goal::Reachable(_) => reached
-            .map(|it| claim(name.clone(), "It holds if there is an error: the trail is its witness.", it))
-            .collect(),
-        _ => reached.map(|it| claim(name.clone(), "An error is a violation.", it)).collect(),
+        Goal::Reachable(_) => {
+            reached.map(|it| claim(name.into(), &format!("{title}. The claim denies it."), it)).collect()
+        }
+        _ => reached.map(|it| claim(name.into(), &title, it)).collect(),
     })
-}
-
-fn instructions(claims: &[Claim], file_name: &str, vector: usize) -> Vec<String> {
-    let file = file_argument(file_name, MODEL);
-    let vector = if vector > 1024 { format!(" -DVECTORSZ={vector}") } else { String::new() };
-    let search = |claim: &Claim| {
-        let cycles = if matches!(claim.watches, Watched::Run(_)) { " -a" } else { "" };
-        format!("  ./pan -n -b -m1000000{cycles} -N {}", claim.name)
-    };
-    let mut lines = vec![
-        String::new(),
-        "Build the verifier, and check first that no step faults or reaches a bound. If one does, pan".into(),
-        "reports it for every property that depends on what lies beyond.".into(),
-        format!("  spin -o2 -a {file}"),
-        format!("  gcc -w -O1 -DNOREDUCE{vector} -o pan pan.c"),
-        search(&claims[0]),
-        String::new(),
-        "Then check each property. A search is complete if it says \"errors: 0\" and does not say".into(),
-        "\"Search not completed\". After \"depth limit reached\", raise -m.".into(),
-    ];
-    lines.extend(claims[1..].iter().map(search));
-    lines.push(String::new());
-    lines.push("Each error replaces the trail. To see it in the model's own terms, give `tracelift lift`".into());
-    lines.push(format!("the model and `--trail {file}.trail`."));
-    lines
 }
 
 /// A `.trail` file is lines of three numbers.
@@ -124,29 +127,39 @@ pub fn recognises(text: &str) -> bool {
     is_raw_trail(text) || text.contains("spin: trail ends after") || text.contains("(Spin Version")
 }
 
-pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<checker::ClaimedTrail>> {
+/// The property that a claim stands for, or else the claim's own name. Release 0.1 put `p_` before each.
+fn property_of(system: &System, claim: &str) -> Option<String> {
+    let (names, stem) = (claim_names(system), claim.split("__").next().unwrap_or(claim));
+    let has_prefix = |property: &Property| stem.strip_prefix("p_") == Some(&identifier(&property.name));
+    let at = names.iter().position(|name| name == stem).or_else(|| system.properties.iter().position(has_prefix));
+    let is_general = [FIRST_CLAIM, "within_bounds"].contains(&claim);
+    at.map(|at| system.properties[at].name.clone()).or((!is_general).then(|| claim.to_owned()))
+}
+
+pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<ClaimedTrail>> {
     let (saved, start) = (provenance.sources.text(file), Span::start_of(file));
     let is_raw = is_raw_trail(&saved);
     let text = if is_raw { decode(system, provenance.sources.name(file), &saved, file)? } else { saved.to_string() };
-    let replays = trail::read(&text).map_err(|offset| {
-        let at = if is_raw { start } else { Span::new(file, offset..offset) };
-        Diagnostic::error("trail", "this is not a step as the translated model prints it").at(at)
+    let replays = trail::read(&text, &step_names(system)).map_err(|offset| {
+        let (at, line) = (if is_raw { start } else { Span::new(file, offset..offset) }, text[offset..].lines().next());
+        let step = line.unwrap_or_default().trim().trim_start_matches("@@ ");
+        Diagnostic::error("trail", format!("the model has no step `{step}`")).at(at)
     })?;
     if replays.is_empty() {
+        if let Some(Report { ending: Ending::Complete, errors: 0, .. }) = pan::read(&text) {
+            let claim = text.lines().find_map(|line| line.trim().strip_prefix("never claim")?.split(['(', ')']).nth(1));
+            return Ok(vec![ClaimedTrail { property: claim.and_then(|it| property_of(system, it)), trail: None }]);
+        }
         return Err(Diagnostic::error("trail", "this output of SPIN has no complete run in it")
             .at(start)
             .help("give the `.trail` file that pan wrote, or what `spin -t` or `./pan -S` prints for it"));
     }
     verify(system, &text, file)?;
-    let names = claim_names(system);
-    let property = |claim: String| {
-        let at = names.iter().position(|name| Some(name.as_str()) == claim.split("__").next());
-        at.map_or_else(|| identifier(&claim["p_".len()..]), |at| system.properties[at].name.clone())
+    let claimed = |it: trail::Replay| ClaimedTrail {
+        property: it.claim.and_then(|claim| property_of(system, &claim)),
+        trail: Some(it.trail),
     };
-    Ok(replays
-        .into_iter()
-        .map(|it| checker::ClaimedTrail { property: it.claim.map(property), trail: it.trail })
-        .collect())
+    Ok(replays.into_iter().map(claimed).collect())
 }
 
 /// Only SPIN knows what the numbers of a trail mean, and only with the model that it was made from.

@@ -1,15 +1,21 @@
-//! Never claims. Debian's SPIN has no `X` in its own formulas, so every claim is written from our automaton.
+//! Formulas as `ltl` blocks, and as never claims from our own automata where SPIN cannot take the formula.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::expression::{Printer, Scope};
+use super::expression::Printer;
+use crate::checker::size::Sizes;
 use crate::checker::text::wrap;
-use crate::ir::{Expr, Formula, LocalId};
+use crate::ir::{BOOL, Expr, Formula, LocalId, Multiset, System};
 use crate::passes::buchi::{Automaton, TooLarge};
 
 /// Stands for the fairness monitor's bit, which is no variable of the system.
 const FAIR: LocalId = LocalId(u32::MAX);
+/// SPIN's own translation takes minutes for a few more temporal operators than this.
+const MOST_OPERATORS: usize = 4;
+/// Its parser fails on formulas of some thousand characters.
+const MOST_OPERATIONS: u64 = 60;
+const LONGEST: usize = 600;
 
 /// Accepts the fair runs that satisfy a formula.
 pub struct ClaimAutomaton {
@@ -36,7 +42,7 @@ impl ClaimAutomaton {
             return vec!["  false  /* no run can be like this */".into()];
         }
         let propositions = propositions.iter().map(|it| literals(it, printer, named)).collect_vec();
-        let label = |state: usize| format!("{}_{state}", if states[state].accepting { "accept" } else { "state" });
+        let label = |state: usize| format!("{}_S{state}", if states[state].accepting { "accept" } else { "T0" });
         let mut lines = Vec::new();
         for (number, state) in states.iter().enumerate().filter(|it| Some(it.0) != *satisfied) {
             lines.extend([format!("{}:", label(number)), "  do".into()]);
@@ -64,10 +70,67 @@ impl ClaimAutomaton {
 
 /// The texts for a proposition being false and being true.
 fn literals(proposition: &Expr, printer: &mut Printer, named: &mut IndexMap<String, String>) -> [String; 2] {
-    let (proposition, scope) = (printer.grounder.expr(proposition), Scope::from_iter([(FAIR, "fair".into())]));
-    let mut text = printer.operand(&proposition, &scope);
+    let fair = printer.atom("fair_round".into());
+    let mut text = printer.condition(&proposition.substitute(&[FAIR], &[fair]));
     if text.len() > 48 {
-        text = named.entry(text).or_insert_with(|| printer.names.issue("", "condition")).clone();
+        text = named.entry(text).or_insert_with(|| printer.names.issue("condition")).clone();
     }
     [format!("!{text}"), text]
+}
+
+/// Whether a condition is printed without `(c -> a : b)`, which the parser of `ltl` does not know.
+fn is_plain(system: &System, printer: &Printer, condition: &Expr) -> bool {
+    let are_plain = |parts: &[Expr]| parts.iter().all(|part| is_plain(system, printer, part));
+    match condition {
+        Expr::Ite(parts) => parts[1..] == [Expr::Int(1), Expr::Int(0)] && are_plain(&parts[..1]),
+        Expr::Read(counts, slot) if printer.messages(*counts).is_some() => Multiset::counted_by(system, *counts)
+            .and_then(|set| set.key_at(system, &slot[0]))
+            .is_none_or(|key| are_plain(&key)),
+        Expr::Lookup(table, key) => system[*table].ty == BOOL && key.len() == 1 && are_plain(key),
+        Expr::Call(definition, arguments) => {
+            are_plain(arguments) && is_plain(system, printer, &printer.grounder.expr(&system[*definition].body))
+        }
+        _ => !condition.is_about_steps() && are_plain(condition.children()),
+    }
+}
+
+/// The formula for an `ltl` block, if SPIN can take it. Debian's build has no `X`.
+pub fn ltl(formula: &Formula, printer: &mut Printer) -> Option<String> {
+    fn operators(formula: &Formula) -> usize {
+        let own = match formula {
+            Formula::Atom(_) | Formula::And(_) | Formula::Or(_) => 0,
+            Formula::Until(_) | Formula::Release(_) => 1,
+            Formula::Next(_) | Formula::On(..) => MOST_OPERATORS + 1,
+        };
+        own + formula.children().iter().map(operators).sum::<usize>()
+    }
+    let (system, atoms) =
+        (printer.system, formula.atoms().into_iter().map(|it| printer.grounder.expr(it)).collect_vec());
+    let mut sizes = Sizes::new(system);
+    let is_small = operators(formula) <= MOST_OPERATORS
+        && atoms.iter().map(|atom| sizes.of(atom)).fold(0, u64::saturating_add) <= MOST_OPERATIONS;
+    let text =
+        (is_small && atoms.iter().all(|atom| is_plain(system, printer, atom))).then(|| temporal(formula, printer));
+    text.filter(|text| text.len() <= LONGEST)
+}
+
+fn temporal(formula: &Formula, printer: &mut Printer) -> String {
+    let skipped = usize::from(
+        matches!(formula, Formula::Until(it) if it[0].is(true))
+            || matches!(formula, Formula::Release(it) if it[0].is(false)),
+    );
+    let mut parts = formula.children()[skipped..].iter().map(|part| temporal(part, printer));
+    match formula {
+        Formula::Atom(atom) => grouped(printer.condition(&atom.condition)),
+        Formula::Until(_) if skipped > 0 => format!("<> {}", parts.join("")),
+        Formula::Release(_) if skipped > 0 => format!("[] {}", parts.join("")),
+        Formula::And(_) => format!("({})", parts.map(grouped).join(" && ")),
+        Formula::Or(_) => format!("({})", parts.map(grouped).join(" || ")),
+        Formula::Until(_) => format!("({})", parts.map(grouped).join(" U ")),
+        _ => format!("({})", parts.map(grouped).join(" V ")),
+    }
+}
+
+fn grouped(text: String) -> String {
+    if text.starts_with('(') { text } else { format!("({text})") }
 }

@@ -3,10 +3,13 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::expression::{Printer, Scope};
+use super::layout::Place;
+use super::reserved::for_c;
 use crate::checker::Provenance;
-use crate::checker::names::{Names, comment};
+use crate::checker::names::comment;
 use crate::checker::text::wrap;
-use crate::ir::{Expr, Failure, LocalId, Op, Range, Stmt, StmtKind};
+use crate::ir::{Expr, Failure, LocalId, Multiset, Op, Range, Stmt, StmtKind, VarId};
+use crate::source::Span;
 
 /// Scratch variables, by name, with the values that they take. Effects share them.
 pub type Temporaries = IndexMap<String, Range>;
@@ -16,6 +19,8 @@ pub struct EffectWriter<'w, 'a> {
     pub provenance: Provenance<'w>,
     pub temporaries: &'w mut Temporaries,
     pub scope: Scope,
+    /// That of the action.
+    pub origin: Span,
 }
 
 impl EffectWriter<'_, '_> {
@@ -27,7 +32,7 @@ impl EffectWriter<'_, '_> {
         let mut ending = own.iter().map(|name| format!("{name} = 0;")).collect::<Vec<_>>().join(" ");
         let may_stop = Stmt::any_in(effect, |kind| matches!(kind, StmtKind::Check(..)));
         if may_stop {
-            ending = format!("done: {}", if ending.is_empty() { "skip;" } else { &ending });
+            ending = format!("step_end: {}", if ending.is_empty() { "skip;" } else { &ending });
         }
         lines.extend((!ending.is_empty()).then_some(ending));
         (may_stop, lines)
@@ -36,20 +41,21 @@ impl EffectWriter<'_, '_> {
     fn name_temporaries(&mut self, effect: &[Stmt]) -> Vec<String> {
         let (system, mut locals) = (self.printer.system, IndexSet::<LocalId>::new());
         Stmt::visit_all(effect, &mut |statement| {
-            if let StmtKind::Let(local, _) | StmtKind::For(local, _) = statement.kind {
+            if let StmtKind::Let(local, _) | StmtKind::For(local, _) = statement.kind
+                && Multiset::cleared_by(system, statement).is_none_or(|it| self.printer.messages(it.0).is_none())
+            {
                 locals.insert(local);
             }
         });
-        let mut names = Names::default();
-        let name = |local: LocalId| {
+        let names = self.printer.names.in_scope("temporary", locals.iter().map(|&it| for_c(&system[it].name)));
+        let name = |(local, name): (LocalId, String)| {
             // A loop leaves its variable one past the end.
             let range = system[system[local].ty].range().apply(Op::Add, Range::BOOLEAN);
-            let name = names.issue("t_", &system[local].name);
             self.temporaries.entry(name.clone()).and_modify(|known| *known = known.union(range)).or_insert(range);
             self.scope.insert(local, name.clone());
             name
         };
-        locals.into_iter().map(name).collect()
+        locals.into_iter().zip(names).map(name).collect()
     }
 
     fn text(&mut self, expr: &Expr) -> String {
@@ -74,26 +80,52 @@ impl EffectWriter<'_, '_> {
         }
     }
 
+    fn assignment(&mut self, statement: &Stmt, variable: VarId, indices: &[Expr], value: &Expr) -> Option<Vec<String>> {
+        let (system, added) = (self.printer.system, statement.as_addition().map(|it| it.2));
+        match self.printer.layout.places[variable.index()] {
+            Place::Length(_) => return None,
+            Place::Messages(..) if indices[0].as_constant() == Some(0) => return None,
+            Place::Messages(receiver, _) => {
+                self.printer.inexpressible.extend(added.is_none().then_some(receiver));
+                let (copies, message) = (added?, self.printer.message_at(variable, indices)?);
+                let operation = if copies < 0 { Printer::receive } else { Printer::send };
+                let line = operation(self.printer, variable, &message, &self.scope)? + ";";
+                return Some(vec![line; copies.unsigned_abs() as usize]);
+            }
+            _ => {}
+        }
+        let mut target = self.printer.element(variable, indices, &self.scope);
+        // SPIN refuses `a[a[0]] = 1`, which it could not undo. A `d_step` is undone as a whole, so it is safe here.
+        let may_read_it = |part: &Expr| match part {
+            Expr::Read(read, _) => {
+                *read == variable || system[*read].owner.is_some_and(|it| Some(it) == system[variable].owner)
+            }
+            _ => matches!(part, Expr::Call(..)),
+        };
+        if indices.iter().any(|index| index.contains(&may_read_it)) {
+            target = target.replace(']', " + 0]");
+        }
+        Some(vec![match added {
+            Some(1) => format!("{target}++;"),
+            Some(-1) => format!("{target}--;"),
+            _ => format!("{target} = {};", self.text(value)),
+        }])
+    }
+
+    /// A loop that takes every matching message out of a channel.
+    fn clearing(&mut self, statement: &Stmt) -> Option<String> {
+        let (variable, pattern) = Multiset::cleared_by(self.printer.system, statement)?;
+        let poll = self.printer.poll(variable, &pattern, &self.scope)?;
+        let receive = self.printer.receive(variable, &pattern, &self.scope)?;
+        Some(format!("do :: {poll} -> {receive} :: else -> break od; skip;"))
+    }
+
     fn statement(&mut self, statement: &Stmt) -> Vec<String> {
         let system = self.printer.system;
         match &statement.kind {
+            _ if let Some(line) = self.clearing(statement) => vec![line],
             StmtKind::Assign(variable, indices, value) => {
-                let mut target = self.printer.element(*variable, indices, &self.scope);
-                // SPIN refuses `a[a[0]] = 1`, which it could not undo. A `d_step` is undone as a whole, so it is safe here.
-                let may_read_it = |part: &Expr| {
-                    matches!(part, Expr::Read(read, _) if read == variable) || matches!(part, Expr::Call(..))
-                };
-                if indices.iter().any(|index| index.contains(&may_read_it)) {
-                    target.insert_str(target.len() - 1, " + 0");
-                }
-                let changed_by = |op| *value == Expr::read(*variable, indices.clone()).with(op, 1);
-                let change = match self.printer.shifts[variable.index()] {
-                    _ if changed_by(Op::Add) => "++".into(),
-                    _ if changed_by(Op::Sub) => "--".into(),
-                    0 => format!(" = {}", self.text(value)),
-                    shift => format!(" = {}", self.text(&value.clone().with(Op::Add, shift))),
-                };
-                vec![format!("{target}{change};")]
+                self.assignment(statement, *variable, indices, value).unwrap_or_default()
             }
             StmtKind::Let(local, value) => vec![format!("{} = {};", self.text(&Expr::Local(*local)), self.text(value))],
             StmtKind::If(condition, then, otherwise) => {
@@ -105,6 +137,7 @@ impl EffectWriter<'_, '_> {
                 let ty = &system[system[*local].ty];
                 let head = format!("for ({} : {} .. {}) {{", self.text(&Expr::Local(*local)), ty.low, ty.high);
                 match &self.nested(body, "  ")[..] {
+                    [] => Vec::new(),
                     [line] if line.ends_with(';') => vec![format!("{head} {} }};", line.trim().trim_end_matches(';'))],
                     lines => [&[head], lines, &["};".into()]].concat(),
                 }
@@ -115,8 +148,9 @@ impl EffectWriter<'_, '_> {
                     Failure::Fault(_, message, Some(_)) => ("fault_unless", format!("{message} another value")),
                     Failure::Bound(bound) => ("bound_unless", system[*bound].reached.clone()),
                 };
-                let place = self.provenance.place(statement.origin);
-                vec![format!("{name}({});  /* {place}: {} */", self.text(condition), comment(&meaning))]
+                let is_elsewhere = statement.origin.file != self.origin.file;
+                let place = if is_elsewhere { self.provenance.place(statement.origin) + ": " } else { String::new() };
+                vec![format!("{name}({});  /* {place}{} */", self.text(condition), comment(&meaning))]
             }
             StmtKind::Abort | StmtKind::Flag(_) | StmtKind::Note(..) => Vec::new(),
         }

@@ -2,12 +2,13 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::layout::{Layout, Place};
 use crate::checker::names::Names;
 use crate::checker::tables::as_function;
 use crate::checker::text::{applied, wrap};
-use crate::ir::{ActionId, BOOL, DefinitionId, Expr, LocalId, Op, Range, System, TableId, TypeId, VarId};
+use crate::ir::{ActionId, ComponentId, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
 use crate::passes::ground::Grounder;
 
 /// The names of the locals that may be read.
@@ -23,15 +24,6 @@ impl Macro {
     /// Breaks a long body at its spaces.
     pub fn new(head: String, body: &str) -> Self {
         Self { body: wrap(body, head.len() + 9, " \\\n    "), head }
-    }
-}
-
-/// The narrowest type for a range, and its size in bytes.
-pub fn storage(range: Range) -> (&'static str, usize) {
-    match range {
-        Range { low: 0.., high: ..=255 } => ("byte", 1),
-        Range { low: -32768.., high: ..=32767 } => ("short", 2),
-        _ => ("int", 4),
     }
 }
 
@@ -56,9 +48,13 @@ pub struct Printer<'a> {
     pub system: &'a System,
     pub grounder: Grounder<'a>,
     pub names: Names,
-    pub variables: Vec<String>,
-    /// What is added to a variable's values, because a list of initial values cannot have a negative one.
-    pub shifts: Vec<i64>,
+    pub layout: Layout,
+    /// The receivers whose messages something counts, which a channel cannot.
+    pub inexpressible: FxHashSet<ComponentId>,
+    /// The variables that were printed.
+    pub used: FxHashSet<VarId>,
+    /// The names that stand for the last locals, which the system does not have.
+    conditions: Vec<String>,
     pub symbols: IndexMap<(&'a str, i64), (TypeId, String)>,
     pub macros: Vec<Macro>,
     /// The macros that say whether an action is enabled, whose bodies come later.
@@ -68,18 +64,15 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(system: &'a System) -> Self {
-        let (mut names, initial) = (Names::default(), system.initial_state());
-        let shift = |variable| {
-            let values = &initial.0[system.cells(variable)];
-            if values.iter().all_equal() { 0 } else { -values.iter().copied().fold(0, i64::min) }
-        };
+    pub fn new(system: &'a System, layout: Layout, names: Names) -> Self {
         Self {
             system,
             grounder: Grounder::new(system).keeping_calls(),
-            variables: system.variables.iter().map(|variable| names.issue("v_", &variable.name)).collect(),
-            shifts: system.variable_ids().map(shift).collect(),
             names,
+            layout,
+            inexpressible: FxHashSet::default(),
+            used: FxHashSet::default(),
+            conditions: Vec::new(),
             symbols: IndexMap::new(),
             macros: Vec::new(),
             enabled: IndexMap::new(),
@@ -102,22 +95,58 @@ impl<'a> Printer<'a> {
         self.operand(&self.system.constant(ty, value), &Scope::default())
     }
 
+    /// A condition of a property, as one operand.
+    pub fn condition(&mut self, condition: &Expr) -> String {
+        let condition = self.with_lengths(condition);
+        self.operand(&self.grounder.expr(&condition), &Scope::default())
+    }
+
+    /// An atom that is printed as the name of a macro with this body.
+    pub fn named_condition(&mut self, name: &str, body: String) -> Expr {
+        let defined = Macro::new(self.names.in_scope("condition", [name]).remove(0), &body);
+        let known = self.macros.iter().find(|it| it.head == defined.head).map(|it| it.body == defined.body);
+        let head = if known == Some(false) { self.names.issue(name) } else { defined.head };
+        self.macros.extend((known != Some(true)).then(|| Macro::new(head.clone(), &body)));
+        self.atom(head)
+    }
+
+    /// An atom that is printed as this word.
+    pub fn atom(&mut self, word: String) -> Expr {
+        self.conditions.push(word);
+        Expr::Local(LocalId(u32::MAX - self.conditions.len() as u32))
+    }
+
     /// Names for parameters, which are distinct within one macro or inline.
-    pub fn parameters(&self, params: &[LocalId]) -> (Vec<String>, Scope) {
-        let mut names = Names::default();
-        let issued = params.iter().map(|&param| names.issue("x_", &self.system[param].name)).collect_vec();
+    pub fn parameters(&mut self, params: &[LocalId]) -> (Vec<String>, Scope) {
+        let issued = self.names.in_scope("parameter", params.iter().map(|&param| &self.system[param].name));
         (issued.clone(), params.iter().copied().zip(issued).collect())
     }
 
-    /// An element, as it stands on the left of an assignment. PROMELA's arrays have one dimension, from zero.
+    /// An element, as it stands on the left of an assignment.
     pub fn element(&mut self, variable: VarId, indices: &[Expr], scope: &Scope) -> String {
-        let (system, name) = (self.system, self.variables[variable.index()].clone());
-        let dims = &system[variable].dims;
-        if dims.is_empty() {
-            return name;
+        let (system, dims) = (self.system, &self.system[variable].dims);
+        self.used.insert(variable);
+        match &self.layout.places[variable.index()] {
+            Place::Global(name) => name.clone() + &self.subscript(dims, indices, scope),
+            &Place::Field(owner, ref field) => {
+                let (record, field, keys) =
+                    (self.layout.records[&owner].name.clone(), field.clone(), system[owner].keys.len());
+                let instance = self.subscript(&dims[..keys], &indices[..keys], scope);
+                format!("{record}{instance}.{field}{}", self.subscript(&dims[keys..], &indices[keys..], scope))
+            }
+            &Place::Length(owner) => format!("len({})", self.channel(owner, indices, scope)),
+            &Place::Messages(owner, _) => {
+                self.inexpressible.extend(Some(owner).filter(|_| indices[0].as_constant() != Some(0)));
+                "0".into()
+            }
         }
-        if system.product_size(dims) == 1 {
-            return format!("{name}[0]");
+    }
+
+    /// `[position]`, or nothing for a single element. PROMELA's arrays have one dimension, from zero.
+    pub fn subscript(&mut self, dims: &[TypeId], indices: &[Expr], scope: &Scope) -> String {
+        let system = self.system;
+        if system.product_size(dims) <= 1 {
+            return String::new();
         }
         let mut position = Vec::new();
         for (at, (index, &dim)) in indices.iter().zip(dims).enumerate().filter(|(_, it)| system[*it.1].size() > 1) {
@@ -135,7 +164,7 @@ impl<'a> Printer<'a> {
             (Expr::Int(a), Expr::Int(b)) => Expr::Int(a + b),
             _ => Expr::Binary(Op::Add, [left, right].into()),
         });
-        format!("{name}[{}]", self.text(&position.unwrap_or(Expr::Int(0)), scope))
+        format!("[{}]", self.text(&position.unwrap_or(Expr::Int(0)), scope))
     }
 
     fn bound(&mut self, expr: &Expr, least: Binding, scope: &Scope) -> String {
@@ -152,13 +181,16 @@ impl<'a> Printer<'a> {
                 Some(symbol) => self.symbol(*ty, symbol, *value),
                 None => return self.print(&Expr::Int(*value), scope),
             },
-            Expr::Read(variable, indices) => {
-                match (self.element(*variable, indices, scope), self.shifts[variable.index()]) {
-                    (element, 0) => element,
-                    (element, shift) => return (format!("{element} - {shift}"), Binding::Sum),
-                }
+            Expr::Read(variable, indices) => self.element(*variable, indices, scope),
+            Expr::Local(local) => {
+                let atom = || self.conditions.get((u32::MAX - local.0) as usize - 1);
+                scope.get(local).or_else(atom).cloned().unwrap_or_else(|| "undefined_local".into())
             }
-            Expr::Local(local) => scope.get(local).cloned().unwrap_or_else(|| "undefined_local".into()),
+            Expr::Binary(op, operands) if let Some((poll, is_there)) = self.presence(*op, operands, scope) => {
+                return if is_there { (poll, Binding::Operand) } else { (format!("!({poll})"), Binding::Comparison) };
+            }
+            // A condition counts as 0 or 1.
+            Expr::Ite(parts) if parts[1..] == [Expr::Int(1), Expr::Int(0)] => self.operand(&parts[0], scope),
             Expr::Lookup(table, key) => self.call(Function::Table(*table), key, scope),
             Expr::Call(definition, arguments) => self.call(Function::Definition(*definition), arguments, scope),
             // `!!` is an operator of its own, so a negation is never taken for an operand.
@@ -185,21 +217,21 @@ impl<'a> Printer<'a> {
             Expr::Quantified(..) => return self.print(&self.grounder.expr(expr), scope),
             Expr::Enabled(action) => {
                 let (names, name) = (&mut self.names, &self.system[*action].name);
-                self.enabled.entry(*action).or_insert_with(|| names.issue("enabled_", name)).clone()
+                self.enabled.entry(*action).or_insert_with(|| names.issue(&format!("{name} enabled"))).clone()
             }
             Expr::Ended => {
                 self.reads_ended = true;
-                "ended".into()
+                "run_ended".into()
             }
-            Expr::Beyond => "halted".into(),
+            Expr::Beyond => "model_halted".into(),
             Expr::Event(_) => "unobserved_event".into(),
         };
         (operand, Binding::Operand)
     }
 
     fn symbol(&mut self, ty: TypeId, symbol: &'a str, value: i64) -> String {
-        let (names, owner) = (&mut self.names, &self.system[ty].name);
-        self.symbols.entry((symbol, value)).or_insert_with(|| (ty, names.issue_within("e_", owner, symbol))).1.clone()
+        let names = &mut self.names;
+        self.symbols.entry((symbol, value)).or_insert_with(|| (ty, names.issue(symbol))).1.clone()
     }
 
     /// Arguments are operands, so that the body of a macro needs no parentheses around its parameters.
@@ -219,18 +251,12 @@ impl<'a> Printer<'a> {
                 (&system[id].name, self.parameters(&system[id].params), self.grounder.expr(&system[id].body))
             }
             Function::Table(id) => {
-                let (params, body) = as_function(system, id, "x_");
+                let (params, body) = as_function(system, id, &mut self.names);
                 (&system[id].name, (params.iter().map(|it| it.1.clone()).collect(), params.into_iter().collect()), body)
             }
         };
-        let (name, body) = (self.names.issue("f_", name), self.operand(&body, &scope));
+        let (name, body) = (self.names.issue(name), self.operand(&body, &scope));
         self.macros.push(Macro::new(applied(&name, &params), &body));
         name
-    }
-
-    /// The type of a variable, and the size of one element in bytes.
-    pub fn storage_of(&self, variable: VarId) -> (&'static str, usize) {
-        let (ty, shift) = (self.system[variable].ty, self.shifts[variable.index()]);
-        if ty == BOOL { ("bool", 1) } else { storage(self.system[ty].range().apply(Op::Add, Range::only(shift))) }
     }
 }

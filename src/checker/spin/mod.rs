@@ -1,17 +1,23 @@
 //! SPIN, through PROMELA.
 
 mod by_hand;
+mod channel;
 mod claim;
+mod declarations;
 mod effect;
 mod expression;
+mod layout;
+mod monitor;
 mod pan;
 mod plan;
+mod proctype;
 mod promela;
+mod reserved;
 mod runner;
 mod trail;
 
 use super::process::describe_program;
-use super::{Checker, ClaimedTrail, Provenance, search};
+use super::{Checker, ClaimedTrail, Form, Provenance, search};
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Listener};
 use crate::ir::{Goal, System};
 use crate::kinds::{EngineKind, Target};
@@ -47,8 +53,8 @@ impl Checker for Spin {
         ["spin", "gcc"].iter().all(|program| which::which(program).is_ok())
     }
 
-    fn engine<'a>(&self, provenance: Provenance<'a>) -> Box<dyn Engine + 'a> {
-        Box::new(SpinEngine(provenance))
+    fn engine<'a>(&self, provenance: Provenance<'a>, form: Form) -> Box<dyn Engine + 'a> {
+        Box::new(SpinEngine(provenance, form))
     }
 
     fn translate(&self, system: &System, provenance: Provenance, file_name: &str) -> Result<String, String> {
@@ -64,7 +70,7 @@ impl Checker for Spin {
     }
 }
 
-struct SpinEngine<'a>(Provenance<'a>);
+struct SpinEngine<'a>(Provenance<'a>, Form);
 
 impl Engine for SpinEngine<'_> {
     fn kind(&self) -> EngineKind {
@@ -82,10 +88,16 @@ impl Engine for SpinEngine<'_> {
         budget: &Budget,
         listener: Listener,
     ) -> Vec<Answer> {
-        search::decide(&Runner { provenance: self.0, original: system, budget }, "SPIN", system, goals, listener)
+        search::decide(
+            &Runner { provenance: self.0, form: self.1, original: system, budget },
+            "SPIN",
+            system,
+            goals,
+            listener,
+        )
     }
 
     fn count(&self, system: &System, _: &CountRequest, budget: &Budget) -> Counts {
-        Runner { provenance: self.0, original: system, budget }.count().unwrap_or_else(Counts::none)
+        Runner { provenance: self.0, form: self.1, original: system, budget }.count().unwrap_or_else(Counts::none)
     }
 }

@@ -25,12 +25,7 @@ pub struct Report {
 }
 
 /// The errors that our models are built to give. Any other shows that the model or `pan` has gone wrong.
-const EXPECTED: [&str; 4] = [
-    "assertion violated 0 ",
-    "assertion violated  !(faulted)",
-    "assertion violated  !(bound_reached)",
-    "acceptance cycle",
-];
+const EXPECTED: [&str; 3] = ["assertion violated 0 ", "assertion violated  !(", "acceptance cycle"];
 
 /// Nothing if the output is cut short or strange.
 pub fn read(text: &str) -> Option<Report> {
@@ -58,16 +53,21 @@ pub fn read(text: &str) -> Option<Report> {
     let errors = lines().find_map(|line| line.strip_prefix("State-vector")?.split_once("errors: ")?.1.parse().ok());
     let errors = errors.or((ending == Ending::OutOfMemory).then_some(0))?;
     let is_consistent = (errors == 0) == messages.is_empty() && (errors > 0 || ending != Ending::AtError);
-    let count = |label: &str| lines().find_map(|line| line.split_once(label))?.0.parse().ok();
+    let count = |label: &str| lines().find_map(|line| line.split_once(label))?.0.parse::<u64>().ok();
+    // A breadth-first search also stores the states inside `atomic`.
+    let (stored, nominal) = (count(" states, stored"), count(" nominal states (stored-atomic)"));
+    let inside_atomic = stored.zip(nominal).map_or(0, |(stored, nominal)| stored.saturating_sub(nominal));
     (is_consistent || ending == Ending::OutOfMemory).then(|| Report {
         ending,
         errors,
-        halted: messages.iter().any(|message| message.contains("faulted") || message.contains("bound_reached")),
+        halted: messages
+            .iter()
+            .any(|message| message.contains(" !(step_faulted)") || message.contains(" !(bound_reached)")),
         sought_cycles: (has("no accept labels are defined, so option -a has no effect")
             || lines().any(|line| line.starts_with("acceptance   cycles") && line.contains("\t+")))
             && lines().any(|line| line.starts_with("never claim") && line.contains("\t+")),
-        states: count(" states, stored"),
-        transitions: count(" transitions (= "),
+        states: stored.map(|stored| stored - inside_atomic),
+        transitions: count(" transitions (= ").and_then(|all| all.checked_sub(inside_atomic)),
     })
 }
 

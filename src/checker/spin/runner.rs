@@ -9,11 +9,11 @@ use super::pan::{self, Ending, Report};
 use super::promela::{Claim, Job, PromelaFile, Watched};
 use super::trail::{self, Replay};
 use crate::answer::{Budget, Counts, Resource, Trail, Undecided};
-use crate::checker::Provenance;
 use crate::checker::fingerprint::fingerprint;
-use crate::checker::names::comment;
+use crate::checker::names::{comment, step_names};
 use crate::checker::process::{Finished, Workspace};
 use crate::checker::search::{AtStop, Explorer, Found, Sought};
+use crate::checker::{Form, Provenance};
 use crate::ir::{Formula, System};
 use crate::passes::buchi::TooLarge;
 use crate::passes::obligations::obligations;
@@ -27,6 +27,7 @@ const ANY_DEPTH: &str = "-m2000000000";
 
 pub struct Runner<'a> {
     pub provenance: Provenance<'a>,
+    pub form: Form,
     /// As it was loaded, for the header and the fingerprint.
     pub original: &'a System,
     pub budget: &'a Budget,
@@ -37,26 +38,34 @@ pub struct Pan<'a> {
     workspace: Workspace<'a>,
     budget: &'a Budget,
     defines: Vec<String>,
+    steps: Vec<String>,
+    /// 1 if the first step only sets the model up.
+    extra_steps: u64,
     /// Optimising takes several times as long as most searches. It pays once a search has taken this long.
     optimise_after: Option<Duration>,
 }
 
 impl<'a> Pan<'a> {
-    /// `vector` is the size of a state in bytes.
-    pub fn build(text: &str, vector: usize, breadth_first: bool, budget: &'a Budget) -> Result<Self, Undecided> {
+    fn build(
+        model: &PromelaFile,
+        steps: Vec<String>,
+        breadth_first: bool,
+        budget: &'a Budget,
+    ) -> Result<Self, Undecided> {
         let (workspace, started) = (Workspace::new("spin", budget)?, Instant::now());
         (budget.progress)("SPIN: generating and compiling the verifier");
-        workspace.write(MODEL, text)?;
+        workspace.write(MODEL, &model.to_string())?;
         // Without `-o2`, a variable that nothing reads would leave the state.
         let generated = workspace.run("spin", &["-o2", "-a", MODEL])?;
         if !generated.status.success() || !workspace.path("pan.c").exists() {
             return Err(generation_failure(&generated));
         }
-        // Partial-order reduction is unsound for a claim that counts steps.
-        let mut defines = vec!["-DNOREDUCE".into(), format!("-DVECTORSZ={vector}")];
+        let mut defines = vec![format!("-DVECTORSZ={}", model.vector)];
+        defines.extend((!model.is_reducible).then(|| "-DNOREDUCE".into()));
         defines.push(format!("-DMEMLIM={}", (budget.memory >> 20).max(1)));
         defines.extend(["-DSAFETY", "-DBFS"].map(String::from).into_iter().filter(|_| breadth_first));
-        let mut pan = Self { workspace, budget, defines, optimise_after: None };
+        let mut pan =
+            Self { workspace, budget, defines, steps, extra_steps: model.has_set_up.into(), optimise_after: None };
         pan.compile("-O0")?;
         pan.optimise_after = Some(started.elapsed() * 3);
         Ok(pan)
@@ -90,7 +99,10 @@ impl<'a> Pan<'a> {
     /// A trail that was written is read even when time is up. Without `-w`, `pan` would clear a large table first.
     fn replay(&self, args: &[&str]) -> Result<Replay, Undecided> {
         let finished = self.workspace.run_overtime("./pan", &[&["-S", "-w10"], args].concat())?;
-        trail::read(&finished.text).ok().and_then(|mut replays| replays.pop()).ok_or_else(|| finished.failure("pan -S"))
+        trail::read(&finished.text, &self.steps)
+            .ok()
+            .and_then(|mut replays| replays.pop())
+            .ok_or_else(|| finished.failure("pan -S"))
     }
 
     /// A run that the claim accepts.
@@ -126,9 +138,9 @@ fn generation_failure(generated: &Finished) -> Undecided {
 
 impl Runner<'_> {
     fn build(&self, system: &System, job: &Job) -> Result<Pan<'_>, Undecided> {
-        let mut model = PromelaFile::new(system, self.provenance, job).map_err(Undecided::Unsupported)?;
-        (model.header, model.process) = (self.provenance.header(self.original), fingerprint(self.original));
-        Pan::build(&model.to_string(), model.vector, !matches!(job, Job::Claims(..)), self.budget)
+        let mut model = PromelaFile::new(system, self.provenance, job, self.form).map_err(Undecided::Unsupported)?;
+        (model.header, model.fingerprint) = (self.provenance.header(self.original), fingerprint(self.original));
+        Pan::build(&model, step_names(system), !matches!(job, Job::Claims(..)), self.budget)
     }
 
     pub fn count(&self) -> Result<Counts, Undecided> {
@@ -141,9 +153,11 @@ impl Runner<'_> {
                 "SPIN prints only eight digits of a count; use `--engine builtin` for the exact one".into(),
             )),
             (Report { ending: Ending::Complete, errors: 0, .. }, Some((finals, deadlocks))) => Ok(Counts {
-                states: report.states,
+                states: report.states.map(|states| states - pan.extra_steps),
                 // pan counts the initial state as a transition, and our model adds one for each state in which a run ends.
-                transitions: report.transitions.and_then(|all| all.checked_sub(1 + finals + deadlocks)),
+                transitions: report
+                    .transitions
+                    .and_then(|all| all.checked_sub(1 + pan.extra_steps + finals + deadlocks)),
                 deadlocks: Some(deadlocks),
                 finals: Some(finals),
                 ..Counts::default()
@@ -161,7 +175,7 @@ impl Runner<'_> {
     ) -> Result<(), Undecided> {
         let (has_fairness, mut claims) = (!obligations(system).is_empty(), Vec::new());
         let name = |formula: &Formula| {
-            let watches = Watched::Run(ClaimAutomaton::new(formula, has_fairness)?);
+            let watches = Watched::Run(!formula.clone(), ClaimAutomaton::new(formula, has_fairness)?);
             let (name, text) = (format!("p_{}", claims.len() + 1), format!("Accepts the runs where {formula}"));
             claims.push(Claim { name: name.clone(), comment: vec![comment(&text)], watches });
             Ok(name)

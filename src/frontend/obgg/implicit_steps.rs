@@ -24,7 +24,8 @@ pub fn add(schema: &Schema, storage: &Storage, system: &mut System) -> Vec<(Acti
             if message.lossy {
                 let (params, key) = parameters(objects.slots, arguments(), system);
                 let (guard, effect) = (mailbox.pending.holds(&key), objects.take(at, &key, origin));
-                let loss = Action::new(format!("lose {name}"), origin, params, guard, effect);
+                let loss =
+                    Action::new(format!("lose {name}"), origin, params, guard, effect).owned_by(objects.component);
                 added.push((system.add_action(loss.optional()), ImplicitStep::Loss(index, at)));
             }
             if let Some(copies) = &mailbox.copies {
@@ -32,7 +33,8 @@ pub fn add(schema: &Schema, storage: &Storage, system: &mut System) -> Vec<(Acti
                 let has_original = Expr::binary(Op::Gt, mailbox.pending.count(&key), copies.count(&key));
                 let guard = mailbox.pending.holds(&key).and(has_original);
                 let effect = [objects.arrive(at, &key, origin), vec![copies.add(origin, &key, 2)]].concat();
-                let duplication = Action::new(format!("duplicate {name}"), origin, params, guard, effect);
+                let duplication =
+                    Action::new(format!("duplicate {name}"), origin, params, guard, effect).owned_by(objects.component);
                 added.push((system.add_action(duplication.optional()), ImplicitStep::Duplication(index, at)));
             }
         }
@@ -62,5 +64,5 @@ fn crash(entity: &str, objects: &Objects, crashed: VarId, origin: Span, system: 
         effect.push(set.clear(system, origin, &[Some(object.clone())]));
     }
     let guard = objects.is_live(object.clone()).and(!Expr::read(crashed, [object]));
-    Action::new(format!("crash {entity}"), origin, vec![param], guard, effect).optional()
+    Action::new(format!("crash {entity}"), origin, vec![param], guard, effect).owned_by(objects.component).optional()
 }

@@ -66,7 +66,8 @@ impl Lowering<'_> {
         let guard = objects.mailboxes[message].pending.holds(&key).and(accepts);
         let mut effect = objects.take(message, &key, rule.name.span);
         effect.extend(self.block(&rule.body));
-        let action = self.names.system.add_action(Action::new(&rule.name.text, rule.name.span, params, guard, effect));
+        let action = Action::new(&rule.name.text, rule.name.span, params, guard, effect).owned_by(objects.component);
+        let action = self.names.system.add_action(action);
         Ok(Rule { name: rule.name.clone(), action, entity, message, arguments, guard: rule.guard.clone() })
     }
 

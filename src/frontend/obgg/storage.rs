@@ -6,7 +6,8 @@ use super::graph::InitialGraph;
 use super::schema::{Entity, Schema};
 use super::syntax::Grammar;
 use crate::ir::{
-    BOOL, Bound, BoundId, Expr, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System, TypeId, VarId, Variable,
+    BOOL, Bound, BoundId, Component, ComponentId, Expr, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System, TypeId,
+    VarId, Variable,
 };
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
@@ -19,6 +20,7 @@ pub struct Storage {
 
 /// The objects of one entity.
 pub struct Objects {
+    pub component: ComponentId,
     pub slots: TypeId,
     /// How many there are at the start.
     pub initial: i64,
@@ -77,7 +79,8 @@ impl Storage {
                 }
             }
             let room = waiting.iter().copied().fold(buffer_size, i64::max);
-            let builder = Builder { entity, index, graph, slots, room };
+            let component = system.add_component(Component::new(&entity.name.text, entity.name.span, vec![slots]));
+            let builder = Builder { entity, index, graph, component, slots, room };
             storage.entities.push(builder.objects(most, waiting, buffer, system));
         }
         Ok(storage)
@@ -114,6 +117,7 @@ struct Builder<'a> {
     entity: &'a Entity,
     index: usize,
     graph: &'a InitialGraph,
+    component: ComponentId,
     slots: TypeId,
     /// How many messages may wait at one object.
     room: i64,
@@ -125,8 +129,7 @@ impl Builder<'_> {
     }
 
     fn variable(&self, member: &str, dimensions: &[TypeId], ty: TypeId, origin: Span) -> Variable {
-        Variable::new(self.qualified(member), [&[self.slots], dimensions].concat(), ty, origin)
-            .in_group(&self.entity.name.text)
+        Variable::new(self.qualified(member), [&[self.slots], dimensions].concat(), ty, origin).owned_by(self.component)
     }
 
     fn objects(&self, most: i64, waiting: Vec<i64>, buffer: Option<BoundId>, system: &mut System) -> Objects {
@@ -136,16 +139,12 @@ impl Builder<'_> {
         let crashed = entity.may_crash.map(|origin| system.add_variable(self.variable("crashed", &[], BOOL, origin)));
         let count = system.integers(0, self.room);
         let inbox = self.variable("inbox", &[], count, entity.name.span).initially(waiting).counting(buffer);
-        Objects {
-            slots: self.slots,
-            initial: initial as i64,
-            most,
-            attributes,
-            inbox: buffer.map(|_| system.add_variable(inbox)),
-            mailboxes: (0..entity.messages.len()).map(|message| self.mailbox(message, system)).collect(),
-            pool,
-            crashed,
-        }
+        let inbox = buffer.map(|_| system.add_variable(inbox));
+        let mailboxes = (0..entity.messages.len()).map(|message| self.mailbox(message, system)).collect_vec();
+        let (component, slots) = (self.component, self.slots);
+        system[component].messages = mailboxes.iter().map(|mailbox| mailbox.pending.counts).collect();
+        system[component].inbox = inbox;
+        Objects { component, slots, initial: initial as i64, most, attributes, inbox, mailboxes, pool, crashed }
     }
 
     /// A slot is never used twice, so one that is free already holds what a new object starts with.
@@ -167,7 +166,7 @@ impl Builder<'_> {
             reached: format!("more than {most} objects of `{}` are created", name.text),
             remedy: format!("if that is as designed, raise `limit {written}`"),
         });
-        Pool::new(system, &name.text, self.slots, initial, exhausted, name.span)
+        Pool::new(system, self.component, initial, exhausted)
     }
 
     fn mailbox(&self, index: usize, system: &mut System) -> Mailbox {
@@ -179,7 +178,7 @@ impl Builder<'_> {
         let mut multiset = |name: &str, initial| {
             let set =
                 Multiset::new(system, &self.qualified(name), &fields, (self.room, None), initial, message.name.span);
-            system[set.counts].group = Some(self.entity.name.text.clone());
+            system[set.counts].owner = Some(self.component);
             set
         };
         Mailbox {

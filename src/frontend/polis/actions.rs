@@ -42,6 +42,7 @@ pub fn add(
         if guard != Expr::FALSE {
             let effect = Effect { model, storage, system, block: Vec::new() }.of(variant, &site, computed);
             let action = Action::new(name, model.rules[variant.placement.rule].name.span, params, guard, effect);
+            let action = action.owned_by(storage.spaces[&variant.placement.space].component);
             firings.push(Firing { action: system.add_action(action), variant: index, site });
         }
     }

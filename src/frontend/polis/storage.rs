@@ -10,7 +10,9 @@ use super::start::Start;
 use super::syntax::Label;
 use super::variants::Variants;
 use crate::graph::{NodeSet, reachable};
-use crate::ir::{BOOL, Bound, BoundId, Expr, Multiset, Op, Pool, State, System, TypeId, VarId, Variable};
+use crate::ir::{
+    BOOL, Bound, BoundId, Component, ComponentId, Expr, Multiset, Op, Pool, State, System, TypeId, VarId, Variable,
+};
 use crate::limits;
 use crate::source::{Diagnostic, Fallible};
 
@@ -22,6 +24,7 @@ pub struct Storage {
 
 /// The instances of one space.
 pub struct Slots {
+    pub component: ComponentId,
     pub ty: TypeId,
     /// Nothing for a root that never ends.
     pub pool: Option<Pool>,
@@ -75,15 +78,18 @@ impl Allocation<'_> {
             self.variants.all.iter().filter(|it| it.placement.is_invariant).map(|it| it.placement.space).collect();
         let mut spaces = IndexMap::new();
         for (&space, &ty) in &types {
-            let pool = (space != model.root || mortal.contains(&space)).then(|| self.pool(space, ty, system));
+            let name = &model.spaces[space].name;
+            let component = system.add_component(Component::new(&name.text, name.span, vec![ty]));
+            let pool = (space != model.root || mortal.contains(&space)).then(|| self.pool(space, component, system));
             let parents = self.variants.contents[space].parents.iter().flat_map(|&it| self.instances(it)).collect_vec();
             let parent = (parents.len() > 1).then(|| self.parent(space, ty, &parents, system));
             let mut inside = IndexMap::new();
             for outer in self.ancestors(space).into_iter().filter(|outer| mortal.contains(outer)) {
                 inside.insert(outer, self.inside([space, outer], [ty, types[&outer]], system)?);
             }
-            let bags = self.bags(space, ty, crowded, system);
-            spaces.insert(space, Slots { ty, pool, bags, parents, parent, inside });
+            let bags = self.bags(space, component, crowded, system);
+            parent.iter().chain(inside.values()).for_each(|&variable| system[variable].owner = Some(component));
+            spaces.insert(space, Slots { component, ty, pool, bags, parents, parent, inside });
         }
         Ok(Storage { spaces, outside_ints })
     }
@@ -101,17 +107,17 @@ impl Allocation<'_> {
 
     fn variable(&self, space: SpaceId, member: &str, dims: Vec<TypeId>, ty: TypeId) -> Variable {
         let name = &self.model.spaces[space].name;
-        Variable::new(format!("{}.{member}", name.text), dims, ty, name.span).in_group(&name.text)
+        Variable::new(format!("{}.{member}", name.text), dims, ty, name.span)
     }
 
-    fn pool(&self, space: SpaceId, ty: TypeId, system: &mut System) -> Pool {
+    fn pool(&self, space: SpaceId, component: ComponentId, system: &mut System) -> Pool {
         let (name, limit) = (&self.model.spaces[space].name, self.model.spaces[space].limit);
         let exhausted = system.add_bound(Bound {
             assumption: format!("at most {limit} of `{}` live at once", name.text),
             reached: format!("more than {limit} of `{}` would live at once", name.text),
             remedy: format!("if that is as designed, allow more with `space {} limit {}`", name.text, limit + 1),
         });
-        Pool::new(system, &name.text, ty, self.start.counts[space] as usize, exhausted, name.span)
+        Pool::new(system, component, self.start.counts[space] as usize, exhausted)
     }
 
     fn parent(&self, space: SpaceId, ty: TypeId, parents: &[Instance], system: &mut System) -> VarId {
@@ -143,8 +149,8 @@ impl Allocation<'_> {
         Ok(system.add_variable(self.variable(space, &member, dims.into(), BOOL).initially(initial)))
     }
 
-    fn bags(&self, space: SpaceId, ty: TypeId, crowded: BoundId, system: &mut System) -> IndexMap<Shape, Bag> {
-        let definition = &self.model.spaces[space];
+    fn bags(&self, space: SpaceId, owner: ComponentId, crowded: BoundId, system: &mut System) -> IndexMap<Shape, Bag> {
+        let (definition, ty) = (&self.model.spaces[space], system[owner].keys[0]);
         let defined = definition.tuples.iter().map(|fact| &fact.shape).counts();
         let nodes = self.start.nodes.iter().filter(|node| node.instance.space == space);
         let keyed = nodes.flat_map(|node| {
@@ -174,7 +180,7 @@ impl Allocation<'_> {
             let keys: Vec<Vec<i64>> = initial.get_mut(shape).map(std::mem::take).unwrap_or_default();
             let most = keys.iter().counts().into_values().fold(self.copies, |most, copies| most.max(copies as i64));
             let set = Multiset::new(system, &name, &fields, (most, Some(crowded)), keys, definition.name.span);
-            system[set.counts].group = Some(definition.name.text.clone());
+            system[set.counts].owner = Some(owner);
             Bag::Counted(set)
         };
         self.variants.contents[space]

@@ -12,21 +12,25 @@ pub fn next_values<'a>(system: &System, writes: impl IntoIterator<Item = &'a Wri
     let mut next = BTreeMap::new();
     for write in writes {
         for (key, cell) in elements(system, write.variable, &write.indices) {
-            let value = after(system, write, &key, next.remove(&cell));
+            let value = after(write, &system.constants(&system[write.variable].dims, &key), next.remove(&cell));
             next.insert(cell, value);
         }
     }
     next
 }
 
+/// The next value of the element at these indices, given all writes to its variable.
+pub fn next_value<'a>(writes: impl IntoIterator<Item = &'a Write>, key: &[Expr]) -> Option<Expr> {
+    writes.into_iter().fold(None, |earlier, write| Some(after(write, key, earlier)))
+}
+
 /// The value of one element after a write that may hit it.
-fn after(system: &System, write: &Write, key: &[i64], earlier: Option<Expr>) -> Expr {
-    let dims = &system[write.variable].dims;
-    let key = dims.iter().zip(key).map(|(&dim, &value)| system.constant(dim, value)).collect_vec();
-    let hits = write.indices.iter().zip(&key).map(|(index, value)| index.clone().equals(value.clone()));
+fn after(write: &Write, key: &[Expr], earlier: Option<Expr>) -> Expr {
+    let hits = write.indices.iter().zip(key).filter(|it| it.0 != it.1).map(|it| it.0.clone().equals(it.1.clone()));
     let hit = write.when.clone().and(Expr::all(hits));
     // Where `a[i] = a[i] + 1` hits an element, `a[i]` is that element.
-    let (written, element) = (Expr::read(write.variable, write.indices.clone()), Expr::read(write.variable, key));
+    let (written, element) =
+        (Expr::read(write.variable, write.indices.clone()), Expr::read(write.variable, key.to_vec()));
     let value = write.value.replace(&mut |part| (*part == written).then(|| element.clone()));
     Expr::ite(hit, value, earlier.unwrap_or(element))
 }

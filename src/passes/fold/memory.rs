@@ -62,6 +62,7 @@ impl SymbolicExecutor<'_> {
 
     pub(super) fn is_written(&self, variable: VarId) -> bool {
         self.layers.iter().any(|layer| layer.variables.contains_key(&variable))
+            || self.changes.iter().any(|change| change.variable == variable)
     }
 
     pub(super) fn set_local(&mut self, local: LocalId, value: Expr) {
@@ -110,10 +111,13 @@ impl SymbolicExecutor<'_> {
         possible.take_while_inclusive(|(hit, _)| *hit != Expr::TRUE).map(|(hit, value)| (hit, value.clone())).collect()
     }
 
-    fn read_before(&self, variable: VarId, indices: &[Expr]) -> Expr {
+    pub(super) fn read_before(&self, variable: VarId, indices: &[Expr]) -> Expr {
         let (system, ty) = (self.original, self.original[variable].ty);
         let known = match Expr::constants(indices).map(|indices| system.cell(variable, &indices)) {
-            None => None,
+            None => {
+                let values = self.constants[system.cells(variable)].iter();
+                values.copied().all_equal_value().ok().flatten().map(|value| system.constant(ty, value))
+            }
             // Only code that cannot be reached has such indices.
             Some(None) => Some(system.constant(ty, system[ty].low)),
             Some(Some(cell)) => {
@@ -127,7 +131,7 @@ impl SymbolicExecutor<'_> {
         self.original[variable].dims.iter().zip(key).map(|(&dim, &index)| self.original.constant(dim, index)).collect()
     }
 
-    fn same(&self, left: &[Expr], right: &[Expr]) -> Expr {
+    pub(super) fn same(&self, left: &[Expr], right: &[Expr]) -> Expr {
         Expr::all(left.iter().zip(right).map(|(left, right)| self.binary(Op::Eq, left.clone(), right.clone())))
     }
 

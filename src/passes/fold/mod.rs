@@ -4,19 +4,23 @@
 //! laziness of the code that they come from: each has a value wherever the conditions to its left lead to it.
 
 mod cells;
+mod collections;
 mod memory;
 mod terms;
 #[cfg(test)]
 mod tests;
 
-pub use cells::{elements, next_values};
+pub use cells::{elements, next_value, next_values};
+pub use collections::Change;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ground::Grounder;
-use crate::ir::{ActionId, BoundId, DefinitionId, Expr, Failure, FlagId, Move, Op, Stmt, StmtKind, System, VarId};
+use crate::ir::{
+    ActionId, BoundId, DefinitionId, Expr, Failure, FlagId, LocalId, Move, Op, Stmt, StmtKind, System, VarId,
+};
 use memory::Layer;
 
 /// What an action does, in terms of the state before it. Every condition includes the guard.
@@ -32,6 +36,8 @@ pub struct Folded {
     pub flags: Vec<(FlagId, Expr)>,
     /// Sorted by variable. Of two that meet in one cell, the later one counts.
     pub writes: Vec<Write>,
+    /// What it adds to the collections and takes from them, in order. They have no writes.
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +97,11 @@ pub struct SymbolicExecutor<'a> {
     guarded: FxHashMap<usize, Expr>,
     /// What the effect has set so far: one layer, and another for each branch that is being run.
     layers: Vec<Layer>,
+    /// The counters that get changes in place of writes.
+    collections: FxHashSet<VarId>,
+    changes: Vec<Change>,
+    /// The conditions of the branches that are being run.
+    path: Vec<Expr>,
 }
 
 impl<'a> SymbolicExecutor<'a> {
@@ -107,7 +118,15 @@ impl<'a> SymbolicExecutor<'a> {
             open: false,
             guarded: FxHashMap::default(),
             layers: Vec::new(),
+            collections: FxHashSet::default(),
+            changes: Vec::new(),
+            path: Vec::new(),
         }
+    }
+
+    /// Keeps what an effect does to these counters as additions, which a target can apply in any order.
+    pub fn with_collections(self, collections: impl IntoIterator<Item = VarId>) -> Self {
+        Self { collections: collections.into_iter().collect(), ..self }
     }
 
     /// The system in which the results have their meaning. Not every definition added to it is used.
@@ -128,7 +147,13 @@ impl<'a> SymbolicExecutor<'a> {
     /// All instances at once: the parameters stay in the terms, and an added definition takes those that it uses.
     /// Quantifiers and calls stay too, unless they read what the effect has written.
     pub fn action(&mut self, action: ActionId) -> Folded {
+        self.action_given(action, &[])
+    }
+
+    /// The same, with values for some of the parameters.
+    pub fn action_given(&mut self, action: ActionId, known: &[(LocalId, Expr)]) -> Folded {
         self.start(true);
+        known.iter().for_each(|(param, value)| self.set_local(*param, value.clone()));
         self.fold(action)
     }
 
@@ -141,6 +166,7 @@ impl<'a> SymbolicExecutor<'a> {
     fn start(&mut self, open: bool) {
         self.open = open;
         self.guarded.clear();
+        self.changes.clear();
         self.layers = vec![Layer::default()];
     }
 
@@ -155,6 +181,7 @@ impl<'a> SymbolicExecutor<'a> {
         let mut folded = Folded {
             enabled: guard.clone(),
             writes: if completes == Expr::FALSE { Vec::new() } else { self.take_writes() },
+            changes: if completes == Expr::FALSE { Vec::new() } else { std::mem::take(&mut self.changes) },
             completes,
             stops: Vec::new(),
             flags: Vec::new(),
@@ -212,6 +239,9 @@ impl<'a> SymbolicExecutor<'a> {
 
     fn statement(&mut self, statement: &Stmt) -> PathConditions {
         match &statement.kind {
+            StmtKind::Assign(variable, indices, value) if self.collections.contains(variable) => {
+                self.change(*variable, indices, value, statement.as_addition().map(|it| it.2));
+            }
             StmtKind::Assign(variable, indices, value) => {
                 let (indices, value) = (self.indices(indices), self.term(value));
                 self.write(Write { variable: *variable, indices, value, when: Expr::TRUE });
@@ -246,10 +276,14 @@ impl<'a> SymbolicExecutor<'a> {
             Expr::Bool(holds) => return self.block(if holds { then } else { otherwise }),
             condition => self.share("test", condition),
         };
-        let [(then, then_layer), (otherwise, other_layer)] = [then, otherwise].map(|block| {
-            self.layers.push(Layer::default());
-            (self.block(block), self.layers.pop().unwrap_or_default())
-        });
+        let [(then, then_layer), (otherwise, other_layer)] =
+            [(then, condition.clone()), (otherwise, !condition.clone())].map(|(block, taken)| {
+                self.layers.push(Layer::default());
+                self.path.push(taken);
+                let conditions = self.block(block);
+                self.path.pop();
+                (conditions, self.layers.pop().unwrap_or_default())
+            });
         if then.passes == Expr::FALSE {
             self.adopt(other_layer);
         } else if otherwise.passes == Expr::FALSE {

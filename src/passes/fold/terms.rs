@@ -82,6 +82,7 @@ impl SymbolicExecutor<'_> {
     pub(super) fn term(&mut self, expr: &Expr) -> Expr {
         match expr {
             Expr::Local(local) => self.local(*local).unwrap_or_else(|| expr.clone()),
+            Expr::Read(variable, indices) if self.collections.contains(variable) => self.count(*variable, indices),
             Expr::Read(variable, indices) => {
                 let indices = self.indices(indices);
                 self.read(*variable, &indices)

@@ -8,11 +8,14 @@ use rustc_hash::FxHashMap;
 use super::analysis::{Analysis, Table};
 use super::function::Function;
 use super::graph::{Graph, Logged, Op, Step};
-use super::store::{Kind, Node};
+use super::store::{Kind, Node, Store};
 use super::term::Term;
 use super::value::Value;
 use crate::graph::{NodeSet, reachable};
-use crate::ir::{Action, BOOL, BoundId, Expr, Failure, FlagId, NoteId, State, Stmt, System, TypeId, VarId, Variable};
+use crate::ir::{
+    Action, BOOL, BoundId, Component, ComponentId, Expr, Failure, FlagId, NoteId, State, Stmt, System, TypeId, VarId,
+    Variable,
+};
 use crate::source::Span;
 
 /// A table with no more cases than this is written out as conditions.
@@ -154,6 +157,7 @@ fn cells_in_use(graph: &Graph, analysis: &Analysis, observed: &[Node]) -> NodeSe
 
 pub fn lower(graph: &Graph, analysis: Analysis, observed: &[Node], system: &mut System) -> Encoding {
     let (store, mut variables) = (&graph.store, FxHashMap::default());
+    let mut components = FxHashMap::default();
     for cell in cells_in_use(graph, &analysis, observed).into_iter().sorted() {
         let (values, name) = (&analysis.domains[&cell].values, store.title(cell));
         let symbol = |value: &Value| {
@@ -164,9 +168,9 @@ pub fn lower(graph: &Graph, analysis: Analysis, observed: &[Node], system: &mut 
             [Value::Unset, Value::TRUE] => BOOL,
             _ => system.add_enum(&name, 0, values.iter().map(symbol).collect()),
         };
-        let group = store.lineage(cell).last().map(|root| store[root].name.to_string()).unwrap_or_default();
-        variables
-            .insert(cell, system.add_variable(Variable::new(name, Vec::new(), ty, store[cell].origin).in_group(group)));
+        let variable = Variable::new(name, Vec::new(), ty, store[cell].origin);
+        let variable = variable.owned_by(owner(store, cell, &mut components, system));
+        variables.insert(cell, system.add_variable(variable));
     }
     let (log_note, assumed) = (system.add_note("told"), system.add_note("assumed"));
     let encoding = Encoding { analysis, variables, log_note, standard_fault: system.add_flag("standard fault") };
@@ -175,6 +179,7 @@ pub fn lower(graph: &Graph, analysis: Analysis, observed: &[Node], system: &mut 
         encoding: &encoding,
         system,
         assumed,
+        components,
         bounds: FxHashMap::default(),
         params: FxHashMap::default(),
     };
@@ -182,8 +187,16 @@ pub fn lower(graph: &Graph, analysis: Analysis, observed: &[Node], system: &mut 
     encoding
 }
 
+/// The process instance, or the environment, that a cell belongs to.
+fn owner(store: &Store, cell: Node, known: &mut FxHashMap<Node, ComponentId>, system: &mut System) -> ComponentId {
+    let root = store.lineage(cell).last().unwrap_or(cell);
+    let component = || system.add_component(Component::new(&*store[root].name, store[root].origin, Vec::new()));
+    *known.entry(root).or_insert_with(component)
+}
+
 struct Lowering<'a> {
     graph: &'a Graph,
+    components: FxHashMap<Node, ComponentId>,
     encoding: &'a Encoding,
     system: &'a mut System,
     assumed: NoteId,
@@ -212,7 +225,8 @@ impl Lowering<'_> {
             params.push(param);
         }
         let effect = self.block(&step.ops, step.origin);
-        self.system.add_action(Action::new(&step.name, step.origin, params, Expr::all(guard), effect));
+        let owner = owner(&self.graph.store, step.from.cell, &mut self.components, self.system);
+        self.system.add_action(Action::new(&step.name, step.origin, params, Expr::all(guard), effect).owned_by(owner));
     }
 
     fn block(&mut self, ops: &[Op], origin: Span) -> Vec<Stmt> {

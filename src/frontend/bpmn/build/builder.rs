@@ -105,13 +105,9 @@ impl<'a> Builder<'a> {
                 pool.scope.map(|scope| &model.scopes[scope].initial_flows).filter(|flows| !flows.is_empty())
             {
                 let start = own.instantiate(at, false).and(own.put(flows));
-                own.system.add_action(Action::new(
-                    format!("{} starts", pool.name),
-                    pool.origin,
-                    Vec::new(),
-                    start.guard,
-                    start.effect,
-                ));
+                let action =
+                    Action::new(format!("{} starts", pool.name), pool.origin, Vec::new(), start.guard, start.effect);
+                own.system.add_action(action.owned_by(tokens.pools[at]));
                 own.log.steps.push(Step { node: None, verb: Verb::Starts });
             }
         }
@@ -161,7 +157,8 @@ impl<'a> Builder<'a> {
             let guard = guard.and(test);
             if guard != Expr::FALSE {
                 let name = format!("{}{}", node.name(), verb.words());
-                actions.push(self.system.add_action(Action::new(name.trim(), node.origin, params, guard, effect)));
+                let action = Action::new(name.trim(), node.origin, params, guard, effect);
+                actions.push(self.system.add_action(action.owned_by(self.tokens.pools[self.model.pool_of(at)])));
                 self.log.steps.push(Step { node: Some(at), verb });
             }
         }

@@ -36,7 +36,7 @@ impl Slots {
                     continue;
                 }
             };
-            store.add(system, slot, variables.initial[slot], &model.pools[model.scopes[scope].pool].name, origin);
+            store.add(system, slot, variables.initial[slot], Some(tokens.pools[model.scopes[scope].pool]), origin);
         }
         let writes = variables.uses.iter().flat_map(|uses| uses.writes());
         let computed_from =

@@ -8,7 +8,7 @@ use crate::frontend::bpmn::events::copies;
 use crate::frontend::bpmn::graph::Place;
 use crate::frontend::bpmn::model::{Definitions, Detail, EventType, Firings, Kind, Node, Repetition, Trigger};
 use crate::frontend::bpmn::variables::Holder;
-use crate::ir::{BOOL, Bound, Expr, Op, Stmt, System, TypeId, VarId, Variable};
+use crate::ir::{BOOL, Bound, Component, ComponentId, Expr, Op, Stmt, System, TypeId, VarId, Variable};
 use crate::limits;
 use crate::source::Span;
 
@@ -37,6 +37,7 @@ pub enum Own {
 }
 
 pub struct Tokens {
+    pub pools: Vec<ComponentId>,
     pub flows: Vec<VarId>,
     pub messages: FxHashMap<usize, VarId>,
     pub started: FxHashMap<usize, VarId>,
@@ -114,9 +115,11 @@ impl Tokens {
             remedy: format!("mend what makes them pile up, or raise the bound with `--set TOKENS={}`", 2 * most),
         });
         let counts = system.integers(0, most);
+        let components = model.pools.iter().map(|pool| Component::new(&pool.name, pool.origin, Vec::new()));
+        let components: Vec<ComponentId> = components.map(|it| system.add_component(it)).collect();
         let add = |system: &mut System, name: String, ty: TypeId, origin: Span, pool: Option<usize>| {
-            let variable = Variable::new(name, Vec::new(), ty, origin)
-                .in_group(pool.map_or("messages", |pool| &model.pools[pool].name));
+            let owner = pool.map(|pool| components[pool]);
+            let variable = Variable { owner, ..Variable::new(name, Vec::new(), ty, origin) };
             system.add_variable(if ty == counts { variable.counting(Some(bound)) } else { variable })
         };
         let flows = model.flows.iter().map(|flow| {
@@ -145,7 +148,8 @@ impl Tokens {
         let started = pools
             .map(|(at, pool)| (at, add(system, format!("{} started", pool.name), BOOL, pool.origin, Some(at))))
             .collect();
-        let mut tokens = Self { flows, messages, started, own: Vec::new(), busy: Vec::new() };
+        let mut tokens =
+            Self { pools: components.clone(), flows, messages, started, own: Vec::new(), busy: Vec::new() };
         let counters = analysis
             .variables
             .used

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::domains::{Content, Domains, Source, Write};
 use super::tree::{Tree, Truth};
 use super::value::Value;
-use crate::ir::{Expr, LocalId, NoteId, Op, State, Stmt, System, TypeId, VarId, Variable};
+use crate::ir::{ComponentId, Expr, LocalId, NoteId, Op, State, Stmt, System, TypeId, VarId, Variable};
 use crate::source::Span;
 
 /// What a shadow holds while the order has made no difference.
@@ -38,7 +38,14 @@ impl Store {
         Self { domains, variables, shadows, types, choice, assumed_choice }
     }
 
-    pub fn add(&mut self, system: &mut System, slot: usize, initial: Content, group: &str, origin: Span) {
+    pub fn add(
+        &mut self,
+        system: &mut System,
+        slot: usize,
+        initial: Content,
+        owner: Option<ComponentId>,
+        origin: Span,
+    ) {
         let (domain, name) = (self.domains.domain(slot), &self.domains.slots[slot].name);
         let ty = *self.types.entry(self.domains.of_slot[slot]).or_insert_with(|| {
             let symbol = |value: &Value| match value {
@@ -51,7 +58,7 @@ impl Store {
             system.add_enum(name, 0, domain.values.iter().map(symbol).chain(opens).collect())
         });
         let variable = Variable::new(name, Vec::new(), ty, origin).initially(vec![domain.code(initial)]);
-        self.variables.insert(slot, system.add_variable(variable.in_group(group)));
+        self.variables.insert(slot, system.add_variable(Variable { owner, ..variable }));
     }
 
     /// For a slot whose values are the numbers from 0.

@@ -65,7 +65,7 @@ pub fn design(decision: &Decision) -> Option<Design> {
 
     let mut system = System::new(&decision.name, origin);
     let mut store = Store::new(domains, &mut system);
-    initial.into_iter().enumerate().for_each(|(slot, open)| store.add(&mut system, slot, open, "inputs", origin));
+    initial.into_iter().enumerate().for_each(|(slot, open)| store.add(&mut system, slot, open, None, origin));
     let is_settled = store.holds(&matches, &|_| true);
     let later = store.needs(&clashes).into_iter().map(|(slot, need)| (slot, is_settled.clone().and(need)));
     for (slot, need) in store.needs(&matches).into_iter().chain(later) {

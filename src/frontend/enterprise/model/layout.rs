@@ -7,7 +7,7 @@ use super::domains::{Domains, Group};
 use crate::frontend::enterprise::config::Start;
 use crate::frontend::enterprise::draft::{Act, Draft, Slot};
 use crate::frontend::enterprise::sql::{ColumnId, Schema, Term};
-use crate::ir::{BOOL, Expr, Op, Range, State, System, TypeId, VarId, Variable};
+use crate::ir::{BOOL, Component, Expr, Op, Range, State, System, TypeId, VarId, Variable};
 use crate::source::Span;
 
 /// The IR's types for a group.
@@ -56,13 +56,17 @@ impl Layout {
                     (Slot::Null((id, at)), format!("{}_is_null", column.name), column.span),
                 ]
             });
+            let mut rows = None;
             for (slot, name, span) in [(Slot::Present(id), "exists".into(), table.span)].into_iter().chain(columns) {
                 if (filled.contains(&slot) || is_seeded(&layout.schema, slot) || is_any && is_stored(schema, slot))
                     && layout.domains.live.has(slot)
                 {
                     let variable =
                         Variable::new(format!("{}_{name}", table.name), layout.dims(id), layout.type_of(slot), span);
-                    layout.variables.insert(slot, system.add_variable(variable.in_group(&table.name)));
+                    let rows = *rows.get_or_insert_with(|| {
+                        system.add_component(Component::table(&table.name, table.span, layout.dims(id)))
+                    });
+                    layout.variables.insert(slot, system.add_variable(variable.owned_by(rows)));
                 }
             }
         }
