@@ -3,7 +3,8 @@
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::build::Symbols;
+use super::build::{Symbols, Variable};
+use super::field;
 use super::function::Function;
 use super::graph::{EventKind, Graph, Logged};
 use super::lower::Encoding;
@@ -27,8 +28,8 @@ const EVENTS: [(&str, EventKind, &str); 8] = [
 ];
 const ENDS: [(&str, &str); 3] = [("finished", "completed"), ("faulted", "faulted"), ("exited", "exited")];
 
-/// `a.b.c` as its names, after the name of a process if it starts with one.
-fn path<'t>(term: &'t Term, symbols: &Symbols) -> Option<(Option<usize>, Vec<&'t str>)> {
+/// `a.b.c` as its names, after the instances that it starts with: all, if it names no process and no instance.
+fn path<'t>(term: &'t Term, symbols: &Symbols) -> Option<(Vec<usize>, Vec<&'t str>)> {
     fn names(term: &Term) -> Option<Vec<&str>> {
         match &term.kind {
             TermKind::Name(name) => Some(vec![&name.text]),
@@ -38,40 +39,45 @@ fn path<'t>(term: &'t Term, symbols: &Symbols) -> Option<(Option<usize>, Vec<&'t
         }
     }
     let mut names = names(term).filter(|_| !matches!(&term.kind, TermKind::Text(text) if text.is_empty()))?;
-    let process = symbols.instances.iter().position(|instance| instance.name == names[0] && names.len() > 1);
-    names.drain(..usize::from(process.is_some()));
-    Some((process, names))
+    let named = symbols.instances.iter().positions(|it| it.is_called(names[0]) && names.len() > 1).collect_vec();
+    names.drain(..usize::from(!named.is_empty()));
+    Some((if named.is_empty() { (0..symbols.instances.len()).collect() } else { named }, names))
 }
 
-/// The cell that a term names, if it starts with a variable.
-fn cell(term: &Term, symbols: &Symbols, store: &mut Store) -> Option<Fallible<Node>> {
-    let (process, names) = path(term, symbols).filter(|_| !matches!(term.kind, TermKind::Text(_)))?;
-    let found = symbols.variables.iter().filter(|it| it.1 == names[0] && process.is_none_or(|process| process == it.0));
-    let problem =
-        |message: String, help: &str| Some(Err(Diagnostic::error("unknown-name", message).at(term.span).help(help)));
-    let variable = match found.at_most_one() {
-        Ok(found) => &found?.2,
-        Err(_) => {
-            return problem(
-                format!("several variables are named `{}`", names[0]),
-                "write `Process.variable`, or copy it to a variable of the process",
-            );
-        }
-    };
-    let has_parts = variable.is_message() || variable.ty.is_none();
-    let path =
-        (!has_parts).then(String::new).into_iter().chain(names[1..].iter().map(|name| name.to_string())).collect_vec();
-    let is_wrong = |at: usize| {
-        variable.shape.descend(&path[..at]).is_complex() && !variable.shape.descend(&path[..=at]).is_known()
-    };
-    if path.is_empty() || (0..path.len()).any(is_wrong) {
-        let fields = variable.shape.leaves().iter().map(|leaf| format!("`{}.{}`", names[0], leaf.join("."))).join(", ");
-        return problem(
-            format!("`{}` is no field with a value", term.text()),
-            &format!("name a part or an element inside it: {fields}"),
-        );
+/// The cell that a term names in each instance, if it starts with a variable.
+fn cells(term: &Term, symbols: &Symbols, store: &mut Store) -> Option<Fallible<Vec<Node>>> {
+    let (instances, names) = path(term, symbols).filter(|_| !matches!(term.kind, TermKind::Text(_)))?;
+    let found = symbols.variables.iter().filter(|it| it.1 == names[0] && instances.contains(&it.0)).collect_vec();
+    if !found.iter().map(|it| it.0).all_unique() || !found.iter().map(|it| symbols.instances[it.0].member).all_equal() {
+        let error = Diagnostic::error("unknown-name", format!("several variables are named `{}`", names[0]));
+        return Some(Err(error
+            .at(term.span)
+            .help("write `Process.variable`, or copy it to a variable of the process")));
     }
-    Some(Ok(store.descend(variable.node, &path)))
+    (!found.is_empty()).then(|| found.iter().map(|it| cell(term, &names, &it.2, store)).collect())
+}
+
+fn cell(term: &Term, names: &[&str], variable: &Variable, store: &mut Store) -> Fallible<Node> {
+    let has_parts = variable.is_message() || variable.ty.is_none();
+    let (mut node, mut shape, mut is_wrong) = (variable.node, variable.shape.clone(), has_parts && names.len() == 1);
+    if !has_parts {
+        node = store.descend(node, &[String::new()]);
+    }
+    for &name in &names[1..] {
+        // Properties leave out namespaces. Without a schema, the paths of the process give them.
+        let used = || store[node].children.keys().find(|step| field::local(step) == name).map(|step| step.to_string());
+        let step = shape.step_to(name).or_else(used).unwrap_or_else(|| name.to_owned());
+        is_wrong |= shape.is_complex() && !shape.child(&step).is_known();
+        (node, shape) = (store.descend(node, std::slice::from_ref(&step)), shape.child(&step));
+    }
+    if is_wrong {
+        let written =
+            |leaf: &Vec<String>| format!("`{}.{}`", names[0], leaf.iter().map(|it| field::local(it)).join("."));
+        let fields = variable.shape.leaves().iter().map(written).join(", ");
+        let error = Diagnostic::error("unknown-name", format!("`{}` is no field with a value", term.text()));
+        return Err(error.at(term.span).help(format!("name a part or an element inside it: {fields}")));
+    }
+    Ok(node)
 }
 
 fn literal(term: &Term) -> Option<Data> {
@@ -90,42 +96,43 @@ fn comparison(
     operands: [&Term; 2],
     symbols: &Symbols,
     store: &mut Store,
-) -> Option<Fallible<(Node, Condition)>> {
+) -> Option<Fallible<Vec<(Node, Condition)>>> {
     let (op, subject, constant) = match operands.map(literal) {
         [_, Some(constant)] => (op, operands[0], constant),
         [Some(constant), _] => (op.mirrored(), operands[1], constant),
         _ => return None,
     };
     let test = |cell: Node| match constant {
-        Data::Number(_) => cell.read().numeric(op, Condition::Const(constant)),
-        _ => Condition::apply(Function::TextEqual, [cell.read(), Condition::Const(constant)]),
+        Data::Number(_) => cell.read().numeric(op, Condition::Const(constant.clone())),
+        _ => Condition::apply(Function::TextEqual, [cell.read(), Condition::Const(constant.clone())]),
     };
-    Some(cell(subject, symbols, store)?.map(|cell| (cell, test(cell))))
+    Some(cells(subject, symbols, store)?.map(|cells| cells.into_iter().map(|cell| (cell, test(cell))).collect()))
 }
 
 /// The cells that the user's properties read and the comparisons that they make, which the model must keep exact.
 pub fn mentions(declarations: &[Declaration], symbols: &Symbols, store: &mut Store) -> (Vec<Node>, Vec<Condition>) {
-    let (mut cells, mut tests) = (Vec::new(), Vec::new());
+    let (mut read, mut tests) = (Vec::new(), Vec::new());
     let mut pending = declarations
         .iter()
         .filter_map(|it| if let Declaration::Property(_, _, body) = it { Some(body) } else { None })
         .collect_vec();
     while let Some(term) = pending.pop() {
-        match (&term.kind, cell(term, symbols, store)) {
-            (_, Some(found)) => cells.extend(found),
+        match (&term.kind, cells(term, symbols, store)) {
+            (_, Some(found)) => read.extend(found.into_iter().flatten()),
             (TermKind::Infix(Infix::Value(op), operands), _) if op.is_comparison() => {
-                tests.extend(comparison(*op, operands.each_ref(), symbols, store).and_then(Result::ok).map(|it| it.1));
+                let made = comparison(*op, operands.each_ref(), symbols, store).and_then(Result::ok);
+                tests.extend(made.into_iter().flatten().map(|it| it.1));
                 pending.extend(&**operands);
             }
             (kind, _) => pending.extend(kind.children()),
         }
     }
-    for &cell in &cells {
+    for &cell in &read {
         // Below the root: the instance, the process's scope, and the variable.
         let records = store.lineage(cell).filter(|&it| store[it].kind == super::store::Kind::Record).count();
         store[cell].kept = records == 4;
     }
-    (cells, tests)
+    (read, tests)
 }
 
 pub struct Atoms<'a> {
@@ -140,9 +147,10 @@ pub struct Atoms<'a> {
 
 impl Atoms<'_> {
     fn event(&mut self, (word, event_kind, kind): (&str, EventKind, &str), subject: Option<&Term>) -> Fallible<Expr> {
-        let (process, names) = subject.and_then(|term| path(term, self.symbols)).unwrap_or_default();
+        let all = || ((0..self.symbols.instances.len()).collect(), Vec::new());
+        let (instances, names) = subject.and_then(|term| path(term, self.symbols)).unwrap_or_else(all);
         let (name, entries) = (names.join("."), self.graph.log.iter().enumerate());
-        let entries = entries.filter(|(_, entry)| process.is_none_or(|process| process == entry.process));
+        let entries = entries.filter(|(_, entry)| instances.contains(&entry.process));
         let events = entries
             .filter_map(
                 |(at, entry)| if let Logged::Event(what, name) = &entry.what { Some((at, *what, name)) } else { None },
@@ -170,8 +178,8 @@ impl Atoms<'_> {
     }
 
     fn link(&self, subject: &Term, status: &Data) -> Fallible<Expr> {
-        let (process, names) = path(subject, self.symbols).unwrap_or_default();
-        let links = self.symbols.links.iter().filter(|link| process.is_none_or(|process| process == link.0));
+        let (instances, names) = path(subject, self.symbols).unwrap_or_default();
+        let links = self.symbols.links.iter().filter(|link| instances.is_empty() || instances.contains(&link.0));
         let cells = links.clone().filter(|link| link.1 == names.join(".")).collect_vec();
         if cells.is_empty() {
             return Err(
@@ -185,7 +193,7 @@ impl Atoms<'_> {
         let instances = &self.symbols.instances;
         let named = instances
             .iter()
-            .filter(|it| subject.is_none_or(|term| term.text().trim_matches('`') == it.name))
+            .filter(|it| subject.is_none_or(|term| it.is_called(term.text().trim_matches('`'))))
             .collect_vec();
         if let (Some(term), []) = (subject, &named[..]) {
             return Err(Diagnostic::unknown("process", &term.text(), instances.iter().map(|it| &it.name)).at(term.span));
@@ -224,8 +232,13 @@ impl Scope for Atoms<'_> {
     }
 
     fn operand(&mut self, term: &Term, _: &Bindings) -> Fallible<Value> {
-        if let Some(cell) = cell(term, self.symbols, &mut self.graph.store) {
-            return Ok(self.value_of(cell?));
+        if let Some(cells) = cells(term, self.symbols, &mut self.graph.store) {
+            return match cells?[..] {
+                [cell] => Ok(self.value_of(cell)),
+                _ => Err(Diagnostic::error("unknown-name", format!("each instance has its own `{}`", term.text()))
+                    .at(term.span)
+                    .help("compare it with a literal, or name the instance as in `` `Process#1`.variable ``")),
+            };
         }
         let (word, subject) = match &term.kind {
             TermKind::Call(word, arguments) if let [subject] = &arguments[..] => (word, Some(subject)),
@@ -254,9 +267,8 @@ impl Scope for Atoms<'_> {
     }
 
     fn comparison(&mut self, op: ir::Op, operands: [&Term; 2], _: &Bindings) -> Option<Fallible<Expr>> {
-        Some(
-            comparison(op, operands, self.symbols, &mut self.graph.store)?.map(|(cell, test)| self.passes(cell, &test)),
-        )
+        let tests = comparison(op, operands, self.symbols, &mut self.graph.store)?;
+        Some(tests.map(|tests| Expr::any(tests.iter().map(|(cell, test)| self.passes(*cell, test)).collect_vec())))
     }
 
     /// The steps of the activities with this name.

@@ -37,6 +37,14 @@ pub enum Behaviour {
     Fault(String),
 }
 
+/// With which faults an open partner may answer.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PartnerFaults {
+    None,
+    Declared,
+    Undeclared,
+}
+
 pub struct Settings {
     /// Nothing if the user has not set it.
     pub messages: Option<usize>,
@@ -45,15 +53,18 @@ pub struct Settings {
     pub snapshots: usize,
     pub buffer: usize,
     pub values: usize,
-    pub partner_faults: bool,
+    pub partner_faults: PartnerFaults,
     pub strict: bool,
+    pub instances: usize,
 }
 
 pub const DEFAULT_MESSAGES: usize = 2;
+const MOST_INSTANCES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Use<'a> {
     Receive { starts: bool },
+    Event,
     Reply { fault: Option<&'a QName> },
     Invoke,
 }
@@ -71,6 +82,8 @@ pub type End<'a> = (usize, &'a str);
 
 pub struct Environment<'a> {
     pub settings: Settings,
+    /// The process of each instance. The first instance of a process has the index of the process.
+    pub instances: Vec<usize>,
     pub script: Vec<Scripted>,
     pub partners: IndexMap<String, Behaviour>,
     /// By partner link and operation.
@@ -144,8 +157,10 @@ impl Settings {
             snapshots: read("SNAPSHOTS", (loops + 1).max(4), 1..=64),
             buffer: read("BUFFER", 2, 1..=64),
             values: read("VALUES", 64, 1..=4096),
-            partner_faults: read("FAULTS", 1, 0..=1) == 1,
+            partner_faults: [PartnerFaults::None, PartnerFaults::Declared, PartnerFaults::Undeclared]
+                [read("FAULTS", 1, 0..=2)],
             strict: read("STRICT", 0, 0..=1) == 1,
+            instances: read("INSTANCES", 1, 1..=MOST_INSTANCES as i64),
         }
     }
 }
@@ -162,15 +177,39 @@ impl<'a> Environment<'a> {
             }
         }
         let settings = Settings::read(reader);
-        let mut environment =
-            Self { settings, script: Vec::new(), partners: IndexMap::new(), sites, wires: BTreeMap::new() };
+        let (instances, script, partners, wires) = Default::default();
+        let mut environment = Self { settings, instances, script, partners, sites, wires };
         environment.wire(project, reader);
         for (option, text, span) in reader.options.clone() {
             if let Err(problem) = environment.take_option(&option, &text, span) {
                 reader.report(problem);
             }
         }
+        let members = 0..project.members.len();
+        let further = members.clone().flat_map(|member| vec![member; environment.instance_count(member) - 1]);
+        environment.instances = members.chain(further).collect();
         environment
+    }
+
+    /// Each scripted message that can start an instance has one, and so has each instance that it may call.
+    fn instance_count(&self, member: usize) -> usize {
+        let starts = self.operations().filter(|it| it.2.iter().any(|site| site.role == Use::Receive { starts: true }));
+        let starts = starts.map(|(end, operation, _)| (end, operation)).collect_vec();
+        let scripted = |member: usize| {
+            let is_start =
+                |name: &str| starts.iter().any(|&(end, it)| end.0 == member && it == name && !self.is_wired(end));
+            self.script.iter().filter(|line| is_start(&line.operation)).count()
+        };
+        let needed = |end: End| match self.is_wired(end) {
+            true => starts.iter().map(|start| scripted(start.0.0)).max().unwrap_or(0),
+            false => scripted(member),
+        };
+        let most = starts.iter().filter(|start| start.0.0 == member).map(|start| needed(start.0)).max();
+        most.map_or(1, |most| most.clamp(self.settings.instances, MOST_INSTANCES))
+    }
+
+    pub fn instances_of(&self, member: usize) -> impl Iterator<Item = usize> {
+        self.instances.iter().positions(move |&it| it == member)
     }
 
     fn take_option(&mut self, option: &str, text: &str, span: Span) -> Fallible<()> {
@@ -288,7 +327,7 @@ impl<'a> Environment<'a> {
 
 impl Site<'_> {
     pub fn receives(&self) -> bool {
-        matches!(self.role, Use::Receive { .. })
+        matches!(self.role, Use::Receive { .. } | Use::Event)
     }
 }
 
@@ -301,7 +340,7 @@ fn sites_in_scope<'a>(scope: &'a Scope, repeats: bool, found: &mut Vec<Site<'a>>
     scope.handlers.bodies().for_each(|body| sites_in(body, repeats, found));
     scope.on_alarms.iter().for_each(|alarm| sites_in(&alarm.body, repeats || alarm.repeat_every.is_some(), found));
     for event in &scope.on_events {
-        found.push(Site { message: &event.message, role: Use::Receive { starts: false }, repeats: true });
+        found.push(Site { message: &event.message, role: Use::Event, repeats: true });
         sites_in(&event.body, true, found);
     }
 }

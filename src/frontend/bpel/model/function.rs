@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::value::Value;
+use super::value::{Key, Value};
 use crate::frontend::duration::seconds;
 use crate::ir::Op;
 
@@ -18,12 +18,18 @@ pub enum Function {
     Surely,
     /// Its condition is never unknown.
     IfElse,
+    /// Like `IfElse`, but unknown if its condition is.
+    Either,
     /// Identity of abstract values, so it is never unknown.
     Same,
     /// Numbers are compared, added and so on.
     Numeric(Op),
     TextEqual,
     TextDiffers,
+    /// Whether two texts are equal, or come from outside and can be chosen to be.
+    MayEqual,
+    /// The text node of an element, which an empty one lacks.
+    TextNode,
     Number,
     String,
     /// A Boolean as 0 or 1.
@@ -69,15 +75,23 @@ impl Function {
                     .then_some(Value::Bool(decided == decisive))?
             }
             (Self::Surely, _) => Value::Bool(*first == Value::TRUE),
-            (Self::IfElse, _) => arguments.get(if truth(first)? { 1 } else { 2 })?.clone(),
+            (Self::IfElse | Self::Either, _) => arguments.get(if truth(first)? { 1 } else { 2 })?.clone(),
             (Self::Same, _) => Value::Bool(first == arguments.get(1)?),
             (Self::Numeric(op), _) if op.is_comparison() => Value::Bool(compare(op, first, arguments.get(1)?)?),
-            (Self::Numeric(op), _) => Value::number(compute(op, first.as_number()?, arguments.get(1)?.as_number()?)),
+            (Self::Numeric(op), _) => Value::computed(compute(op, first.as_number()?, arguments.get(1)?.as_number()?)),
             (Self::TextEqual | Self::TextDiffers, _) if arguments.contains(&Value::Absent) => Value::FALSE,
             (Self::TextEqual, _) => Value::Bool(same_text(first, arguments.get(1)?)?),
             (Self::TextDiffers, _) => Value::Bool(!same_text(first, arguments.get(1)?)?),
-            (Self::Number | Self::String, Value::Among(_)) | (Self::String, Value::Other(_)) => first.clone(),
-            (Self::Number, _) => Value::number(first.as_number()?),
+            (Self::MayEqual, _) if arguments.iter().any(|it| matches!(it, Value::Unknown | Value::Unset)) => {
+                return None;
+            }
+            (Self::MayEqual, _) => Value::Bool(same_text(first, arguments.get(1)?).unwrap_or(true)),
+            (Self::TextNode, Value::Text(text)) if text.is_empty() => Value::Absent,
+            (Self::TextNode, _) => first.clone(),
+            (Self::Number | Self::String, Value::Among(_))
+            | (Self::String, Value::Other(_) | Value::Key(_))
+            | (Self::Number, Value::Key(Key { is_number: true, .. })) => first.clone(),
+            (Self::Number, _) => Value::computed(first.as_number()?),
             (Self::String, _) => Value::text(&first.as_text()?),
             (Self::Bit, _) => Value::count(truth(first)?.into()),
             (Self::Flag, _) => Value::Bool(matches!(first.as_text()?.trim(), "true" | "1")),
@@ -89,9 +103,9 @@ impl Function {
             (Self::Exists, _) => Value::Bool(*first != Value::Absent),
             (Self::Count, Value::Absent) => Value::count(0),
             (Self::Count, _) => arguments.get(1)?.clone(),
-            (Self::Floor, _) => Value::number(first.as_number()?.floor()),
-            (Self::Ceiling, _) => Value::number(first.as_number()?.ceil()),
-            (Self::Round, _) => Value::number(round(first.as_number()?)),
+            (Self::Floor, _) => Value::computed(first.as_number()?.floor()),
+            (Self::Ceiling, _) => Value::computed(first.as_number()?.ceil()),
+            (Self::Round, _) => Value::computed(round(first.as_number()?)),
             (Self::IsDuration, _) => Value::Bool(seconds(&first.as_text()?).is_some()),
             (Self::IsDeadline, _) => Value::Bool(is_deadline(&first.as_text()?)),
             (Self::IsUnsigned, _) => {
@@ -127,8 +141,10 @@ impl Function {
     }
 }
 
+/// Halves go up, and a negative number that rounds to zero gives -0.
 fn round(number: f64) -> f64 {
-    (number + 0.5).floor()
+    let below = number.floor();
+    (if number - below >= 0.5 { below + 1.0 } else { below }).copysign(number)
 }
 
 fn compute(op: Op, left: f64, right: f64) -> f64 {
@@ -146,11 +162,15 @@ fn compare(op: Op, left: &Value, right: &Value) -> Option<bool> {
     if *left == Value::Absent || *right == Value::Absent {
         return Some(false);
     }
+    if let (Op::Eq | Op::Ne, Value::Key(Key { is_number: true, .. }), Value::Key(_)) = (op, left, right) {
+        return Some(same_text(left, right)? == (op == Op::Eq));
+    }
     left.interval()?.compare(op, right.interval()?)
 }
 
 fn same_text(left: &Value, right: &Value) -> Option<bool> {
     match (left, right) {
+        (Value::Key(left), Value::Key(right)) => (left.field == right.field).then_some(left == right),
         (Value::Other(excluded), known) | (known, Value::Other(excluded)) => excluded.contains(known).then_some(false),
         (Value::Among(_), _) | (_, Value::Among(_)) => compare(Op::Eq, left, right),
         _ => Some(left.as_text()? == right.as_text()?),

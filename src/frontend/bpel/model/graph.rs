@@ -25,6 +25,11 @@ pub struct Graph {
     /// The conditions of loops, and the counts of `forEach`.
     pub loop_conditions: Vec<Term>,
     pub loop_counts: Vec<Term>,
+    /// The cells of correlation sets, and the points at which a message starts an instance, each with that instance.
+    pub keys: Vec<Node>,
+    pub starts: Vec<(Point, usize)>,
+    /// Why a `selectionFailure` may be missed.
+    pub unchecked_selection: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,7 +38,7 @@ pub struct Point {
     pub label: Value,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Step {
     pub name: String,
     pub origin: Span,
@@ -220,6 +225,16 @@ impl Op {
 }
 
 impl Step {
+    pub fn is_enabled(&self) -> Term {
+        self.from.is_reached().and(self.guard.clone())
+    }
+
+    /// Fills in its deferred conditions.
+    pub fn resolve(&mut self, deferred: &[Term]) {
+        self.guard = self.guard.with_deferred(deferred);
+        Op::change_conditions(&mut self.ops, &mut |condition| condition.with_deferred(deferred));
+    }
+
     /// Its guard, and the conditions of its operations.
     pub fn conditions(&self) -> Vec<&Term> {
         let mut terms = vec![&self.guard];

@@ -7,11 +7,13 @@ mod analysis;
 mod atoms;
 mod build;
 mod environment;
+mod field;
 mod function;
 mod graph;
 mod inputs;
 mod lower;
 mod outcomes;
+mod outside;
 mod properties;
 mod shape;
 mod slice;
@@ -83,7 +85,7 @@ struct Composition {
 
 pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
     let environment = Environment::read(project, reader);
-    reader.assumptions.push("each process runs as one instance".into());
+    list_instances(project, &environment, reader);
     let built = build::build(project, &environment, reader);
     let (mut graph, symbols) = reader.or_report(built)?;
     let outside = symbols.slots.iter().filter(|slot| slot.caller.is_none()).sorted_by_key(|slot| slot.line);
@@ -92,8 +94,13 @@ pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
     let answers = answers.collect_vec();
     let (mut observed, tests) = atoms::mentions(&reader.declarations, &symbols, &mut graph.store);
     observed.extend(symbols.instances.iter().flat_map(|it| [it.created, it.end, it.uncaught]).chain(symbols.assumed));
-    observed
-        .extend(symbols.slots.iter().map(|slot| slot.status).chain(answers.iter().flat_map(|answer| answer.1.clone())));
+    observed.extend(
+        symbols
+            .slots
+            .iter()
+            .flat_map(|slot| slot.taker.into_iter().chain([slot.status]))
+            .chain(answers.iter().flat_map(|answer| answer.1.clone())),
+    );
     observed.extend(
         symbols.client_exhausted.iter().flat_map(term::Term::cells).chain(symbols.links.iter().map(|link| link.2)),
     );
@@ -105,7 +112,8 @@ pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
         System::new(project.members.iter().map(|it| &it.process.name).join(" + "), project.members[0].process.span);
     let encoding = lower::lower(&graph, analysis, &observed, &mut system);
     list_abstractions(&graph, &encoding, reader);
-    properties::declare_standard(&mut system, &encoding, &symbols, !environment.wires.is_empty());
+    let has_senders = !environment.wires.is_empty() || !environment.script.is_empty();
+    properties::declare_standard(&mut system, &encoding, &symbols, has_senders, graph.unchecked_selection.take());
 
     let mut atoms = atoms::Atoms {
         system: &mut system,
@@ -129,6 +137,19 @@ pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
         system,
         notation: Box::new(Composition { project: project.clone(), store, log, waits, symbols, encoding, answers }),
     })
+}
+
+fn list_instances(project: &Project, environment: &Environment, reader: &mut Reader) {
+    if environment.instances.len() == project.members.len() {
+        return reader.assumptions.push("each process runs as one instance (`--set INSTANCES=...`)".into());
+    }
+    for (at, member) in project.members.iter().enumerate() {
+        let count = match environment.instances_of(at).count() {
+            1 => "one instance".to_owned(),
+            count => format!("up to {count} instances"),
+        };
+        reader.assumptions.push(format!("{} runs as {count} (`--set INSTANCES=...`)", member.process.name));
+    }
 }
 
 /// Lists the abstractions that remain after the analysis has removed the steps that never run.
@@ -156,6 +177,14 @@ fn list_abstractions(graph: &Graph, encoding: &Encoding, reader: &mut Reader) {
 /// The name in the label of a fault.
 fn fault_name(label: &value::Value) -> String {
     label.as_text().unwrap_or_default().split(" #").next().unwrap_or_default().to_owned()
+}
+
+impl Composition {
+    /// The instance that has taken a request, or else the first that could.
+    fn taker(&self, system: &System, state: &State, slot: &Slot) -> usize {
+        let taker = slot.taker.and_then(|cell| self.encoding.value(system, state, cell).as_integer());
+        taker.map_or(slot.providers[0], |at| at as usize)
+    }
 }
 
 impl Notation for Composition {

@@ -7,7 +7,7 @@ use serde_json::{Map, Value as Json, json};
 
 use super::build::{Slot, status};
 use super::value::Value;
-use super::{Composition, fault_name};
+use super::{Composition, fault_name, field};
 use crate::ir::{State, System};
 
 fn as_json(value: &Value) -> Json {
@@ -25,18 +25,19 @@ pub fn outcomes(model: &Composition, system: &System, ends: &[State]) -> Vec<(St
     for state in ends {
         let value = |cell| model.encoding.value(system, state, cell);
         let reply = |(slot, answer): &(Slot, Vec<super::store::Node>)| {
-            let instance = &model.symbols.instances[slot.provider];
+            let instance = &model.symbols.instances[model.taker(system, state, slot)];
             let (key, content) = match value(slot.status).as_text()?.as_str() {
                 status::OPEN if value(instance.uncaught).is_known() => {
                     ("fault", json!(fault_name(value(instance.uncaught))))
                 }
-                status::OPEN => return None,
+                status::OPEN | status::LOST => return None,
                 status::ANSWERED if answer.len() <= 1 => {
                     ("value", answer.first().map_or(Json::Null, |&cell| as_json(value(cell))))
                 }
                 status::ANSWERED => {
-                    let fields =
-                        slot.shown.iter().zip(answer).map(|(path, &cell)| (path.join("/"), as_json(value(cell))));
+                    let fields = slot.shown.iter().zip(answer).map(|(path, &cell)| {
+                        (path.iter().map(|step| field::local(step)).join("/"), as_json(value(cell)))
+                    });
                     ("value", fields.collect::<Map<_, _>>().into())
                 }
                 fault => ("fault", json!(fault)),
@@ -55,9 +56,13 @@ pub fn outcomes(model: &Composition, system: &System, ends: &[State]) -> Vec<(St
             Some(fault) => format!("; {} → fault {fault}", reply["operation"].as_str().unwrap_or("")),
             None => format!("; {} → {}", reply["operation"].as_str().unwrap_or(""), reply["value"]),
         });
-        let line = format!("{end}{}", answers.collect::<String>());
+        let lost = model.answers.iter().filter(|(slot, _)| *value(slot.status) == Value::text(status::LOST));
+        let lost = lost.map(|(slot, _)| &slot.operation).collect_vec();
+        let losses = lost.iter().map(|operation| format!("; nobody takes {operation}"));
+        let line = format!("{end}{}", answers.chain(losses).collect::<String>());
         let is_assumed = model.symbols.assumed.is_some_and(|cell| value(cell).is_known());
-        found.entry(line).or_insert((json!({ "replies": replies, "end": end }), true)).1 &= is_assumed;
+        found.entry(line).or_insert((json!({ "replies": replies, "end": end, "not_taken": lost }), true)).1 &=
+            is_assumed;
     }
     let outcome = |(line, (mut outcome, assumed)): (String, (Json, bool))| {
         outcome["assumed"] = assumed.into();

@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use super::field;
 use super::value::{Value, parse_number};
 use crate::frontend::bpel::names::QName;
 use crate::frontend::bpel::syntax::VariableType;
-use crate::frontend::bpel::wsdl::{Definitions, Element, Message, TypeUse};
+use crate::frontend::bpel::wsdl::{Branch, Definitions, Element, Message, TypeUse};
 
 /// The most fields of a message that an outcome shows.
 const LEAVES: usize = 12;
 const LEAF_DEPTH: usize = 5;
+/// Any element may have the attributes of this namespace.
+const SCHEMA_INSTANCE: &str = "http://www.w3.org/2001/XMLSchema-instance";
 
 #[derive(Clone, Debug)]
 pub struct Shape {
@@ -17,14 +20,27 @@ pub struct Shape {
     form: Form,
     /// The element that it is declared as, if it is one.
     pub element: Option<QName>,
-    pub optional: bool,
+    pub presence: Presence,
+    /// Those that the groups around it must take.
+    pub branches: Vec<Branch>,
     pub repeated: bool,
+}
+
+/// Whether the schema lets something be absent from the element around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Required,
+    Optional,
+    Never,
+    Undeclared,
 }
 
 #[derive(Clone, Debug)]
 enum Form {
     Message(QName),
     Content(Arc<TypeUse>),
+    /// Which of so many branches a group takes.
+    Group(usize),
     Unknown,
 }
 
@@ -58,7 +74,8 @@ fn integer_range(name: &str) -> Option<(f64, f64)> {
 impl Shape {
     pub fn of(definitions: &Arc<Definitions>, declared: Option<&VariableType>) -> Self {
         let definitions = Arc::clone(definitions);
-        let unknown = Self { definitions, form: Form::Unknown, element: None, optional: false, repeated: false };
+        let (presence, branches) = (Presence::Required, Vec::new());
+        let unknown = Self { definitions, form: Form::Unknown, element: None, presence, branches, repeated: false };
         match declared {
             Some(VariableType::Message(name)) => Self { form: Form::Message(name.value.clone()), ..unknown },
             Some(VariableType::Type(name)) => {
@@ -77,8 +94,9 @@ impl Shape {
             definitions: Arc::clone(&self.definitions),
             form: Form::Content(Arc::new(self.definitions.content_of(element).clone())),
             element: Some(element.name.value.clone()),
-            optional: element.optional,
-            repeated: element.repeated,
+            presence: if element.occurrence.least == 0 { Presence::Optional } else { Presence::Required },
+            branches: element.occurrence.branches.clone(),
+            repeated: element.occurrence.most > 1,
         }
     }
 
@@ -120,8 +138,8 @@ impl Shape {
         self.content().into_iter().flat_map(|content| {
             let children = self.definitions.children_of(content).into_iter();
             let attributes = self.definitions.derivation(content).flat_map(|step| &step.attributes);
-            let attributes = attributes.map(|attribute| (format!("@{}", attribute.name), attribute));
-            children.map(|child| (child.name.to_string(), child)).chain(attributes)
+            let attributes = attributes.map(|attribute| (field::attribute(&attribute.name), attribute));
+            children.map(|child| (field::element(&child.name), child)).chain(attributes)
         })
     }
 
@@ -130,9 +148,57 @@ impl Shape {
         let found = match self.message() {
             Some(message) => message.part(name).map(|part| Self::of(&self.definitions, part.part_type.as_ref())),
             None if name.is_empty() && !matches!(self.form, Form::Message(_)) => Some(self.clone()),
-            None => self.declarations().find(|(known, _)| known == name).map(|(_, element)| self.declared_as(element)),
+            None => self.declared_child(name),
         };
-        found.unwrap_or_else(|| Self { optional: true, ..Self::of(&self.definitions, None) })
+        let presence = || if self.rules_out(field::position(name).0) { Presence::Never } else { Presence::Undeclared };
+        found.unwrap_or_else(|| Self { presence: presence(), ..Self::of(&self.definitions, None) })
+    }
+
+    fn declared_child(&self, step: &str) -> Option<Self> {
+        if field::is_group(step) {
+            let mut branches = self.declarations().flat_map(|(_, element)| &element.occurrence.branches);
+            let form = Form::Group(branches.find(|branch| field::group(branch.group) == step)?.count);
+            return Some(Self { form, ..Self::of(&self.definitions, None) });
+        }
+        let (name, position) = field::position(step);
+        let mut declarations = self.declarations().filter(|(known, _)| known == name);
+        let (_, element) = declarations.next()?;
+        let shape = self.declared_as(element);
+        // Several declarations of one name do not add up to one count.
+        if declarations.next().is_some() {
+            return Some(Self { presence: Presence::Undeclared, branches: Vec::new(), ..shape });
+        }
+        let presence = match position {
+            _ if position > element.occurrence.most => Presence::Never,
+            _ if position > element.occurrence.least => Presence::Optional,
+            _ => Presence::Required,
+        };
+        Some(Self { presence, ..shape })
+    }
+
+    /// Whether no valid document has a child or an attribute here that is not declared.
+    fn rules_out(&self, name: &str) -> bool {
+        let (definitions, Some(content)) = (&self.definitions, self.content()) else { return false };
+        let is_derived = definitions.derived_from(content).any(|derived| {
+            let children = derived.children.iter().map(|it| field::element(&it.name));
+            derived.open
+                || children.chain(derived.attributes.iter().map(|it| field::attribute(&it.name))).any(|it| it == name)
+        });
+        let global = definitions.elements.keys().find(|global| field::element(global) == name);
+        let is_substitute = (global.into_iter().flat_map(|global| definitions.substitutes_for(global)))
+            .any(|head| self.declarations().any(|(_, declared)| declared.name.value == *head));
+        let is_anywhere = field::is_group(name) || name.starts_with(&format!("@{{{SCHEMA_INSTANCE}}}"));
+        definitions.is_closed(content) && !is_derived && !is_substitute && !is_anywhere
+    }
+
+    /// The step to the member that users write as `local`.
+    pub fn step_to(&self, local: &str) -> Option<String> {
+        self.members().into_iter().map(|member| member.0).find(|step| field::local(step) == local)
+    }
+
+    /// How many branches it has, if it stands for a group.
+    pub fn branch_count(&self) -> Option<usize> {
+        if let Form::Group(count) = self.form { Some(count) } else { None }
     }
 
     pub fn descend(&self, path: &[String]) -> Self {
@@ -151,6 +217,19 @@ impl Shape {
             name if integer_range(name).is_some() => Simple::Integer,
             _ => Simple::Text,
         })
+    }
+
+    pub fn is_number(&self) -> bool {
+        matches!(self.simple(), Some(Simple::Integer | Simple::Decimal))
+    }
+
+    pub fn allows_empty_text(&self) -> bool {
+        let demands_text = |(facet, value): &(String, String)| match facet.as_str() {
+            "length" | "minLength" => value != "0",
+            other => other == "pattern",
+        };
+        matches!(self.built_in(), Some("string" | "normalizedString" | "token" | "anyURI"))
+            && !self.facets().any(demands_text)
     }
 
     /// The facets of the type and of those that it restricts, nearest first.

@@ -1,41 +1,29 @@
 //! Keeps the cells that a condition, an outcome or a property depends on, and spells out each copy for them.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::environment::Payload;
 use super::graph::{Graph, Op, Source};
-use super::shape::Shape;
 use super::store::{Kind, Node, Store};
 use super::term::Term;
 use super::value::Value;
+use super::{field, outside};
 use crate::frontend::bpel::syntax::XmlElement;
 
 /// A copy of an element into itself would name ever deeper ones. Below this, they are unknown.
 const DEEPEST_PATH: usize = 16;
 
-/// What a field of a message from outside is, if an option or the schema fixes it.
-pub fn fixed_value(shape: &Shape, payload: Option<&Payload>, path: &[String]) -> Option<Value> {
-    let is_below_text = |at: usize| !path[at].starts_with('@') && shape.descend(&path[..at]).simple().is_some();
-    if (1..path.len()).any(is_below_text) {
-        return Some(Value::Absent);
-    }
-    payload.filter(|_| !shape.descend(path).is_complex())?.at(path)
-}
-
 fn literal_value(element: &XmlElement, path: &[String]) -> Value {
     let Some((step, rest)) = path.split_first() else {
-        return if element.children.is_empty() { Value::text(element.text.trim()) } else { Value::Other([].into()) };
+        return if element.children.is_empty() { Value::text(&element.text) } else { Value::Other([].into()) };
     };
-    match step.strip_prefix('@') {
-        Some(name) => {
-            element.attributes.iter().find(|it| it.0.local == name).map_or(Value::Absent, |it| Value::text(&it.1))
-        }
-        None => element
-            .children
-            .iter()
-            .find(|it| it.name.local == *step)
-            .map_or(Value::Absent, |it| literal_value(it, rest)),
+    if field::is_attribute(step) {
+        let found = element.attributes.iter().find(|it| field::attribute(&it.0) == *step);
+        return found.map_or(Value::Absent, |it| Value::text(&it.1));
     }
+    let (name, position) = field::position(step);
+    let mut named = element.children.iter().filter(|it| field::element(&it.name) == name);
+    named.nth(position - 1).map_or(Value::Absent, |it| literal_value(it, rest))
 }
 
 /// What a copy to `top` does to a cell at or below it.
@@ -50,17 +38,32 @@ fn write(store: &mut Store, top: Node, source: &Source, cell: Node) -> Option<Op
             if depth > DEEPEST_PATH { Term::UNKNOWN } else { store.descend(*from, &path).read() }
         }
         Source::Text(text) if path.is_empty() => text.clone(),
-        Source::Text(_) if path[0].starts_with('@') => return None,
+        Source::Text(_) if field::is_attribute(&path[0]) => return None,
         Source::Text(_) => Term::ABSENT,
         Source::Xml(element) => Term::Const(literal_value(element, &path)),
         Source::Unknown => Term::UNKNOWN,
+        Source::Everywhere(_) if outside::is_later(&path) => Term::ABSENT,
         Source::Everywhere(value) => value.clone(),
-        Source::Outside(shape, payload) => match fixed_value(shape, payload.as_ref(), &path) {
+        Source::Outside(shape, payload) => match outside::fixed_value(shape, payload.as_ref(), &path) {
             Some(value) => Term::Const(value),
             None => return Some(Op::Input(cell, shape.descend(&path))),
         },
     };
     Some(Op::Set(cell, term))
+}
+
+/// When a cell that a copy from outside leaves open must be absent.
+fn is_ruled_out(store: &mut Store, top: Node, source: &Source, cell: Node) -> Term {
+    let (Source::Outside(shape, payload), path) = (source, store.path(top, cell)) else { return Term::FALSE };
+    let is_open = store[cell].kind == Kind::Data && outside::fixed_value(shape, payload.as_ref(), &path).is_none();
+    if is_open { outside::is_ruled_out(store, top, shape, &path) } else { Term::FALSE }
+}
+
+/// The elements after one that have its name.
+fn later_siblings(store: &Store, first: Node) -> impl Iterator<Item = Node> {
+    let siblings = store[first].parent.into_iter().flat_map(|parent| store[parent].children.values().copied());
+    let is_later = move |name: &str| matches!(field::position(name), (name, 2..) if *name == *store[first].name);
+    siblings.filter(move |&it| is_later(&store[it].name))
 }
 
 /// Gives the cells that are kept.
@@ -91,6 +94,7 @@ pub fn slice(graph: &mut Graph, observed: impl IntoIterator<Item = Node>) -> Vec
                 if let Some(Op::Set(_, term)) = write(store, top, source, cell) {
                     pending.extend(term.cells());
                 }
+                pending.extend(is_ruled_out(store, top, source, cell).cells());
             }
         }
     }
@@ -99,11 +103,20 @@ pub fn slice(graph: &mut Graph, observed: impl IntoIterator<Item = Node>) -> Vec
         step.rewrite(|op| match op {
             Op::Set(cell, _) if !kept.contains(&cell) => Vec::new(),
             Op::Copy(top, source) => {
-                let cells = below.get(&top).into_iter().flatten();
-                let mut ops: Vec<Op> = cells.filter_map(|&cell| write(store, top, &source, cell)).collect();
+                let cells = |top: Node| below.get(&top).into_iter().flatten().copied();
+                let mut ops: Vec<Op> = cells(top).filter_map(|cell| write(store, top, &source, cell)).collect();
+                // Outer elements come first, and then earlier ones, since the others depend on them.
+                let order = |&cell: &Node| (store.lineage(cell).count(), field::position(&store[cell].name).1);
+                for cell in cells(top).sorted_by_key(order) {
+                    ops.extend(Op::when(is_ruled_out(store, top, &source, cell), vec![Op::Set(cell, Term::ABSENT)]));
+                }
+                // A write to an unknown position may hit any element of the name.
+                if matches!(source, Source::Unknown) {
+                    ops.extend(later_siblings(store, top).flat_map(cells).map(|cell| Op::Set(cell, Term::UNKNOWN)));
+                }
                 // An element's text includes that of its descendants, so a write below it makes it unknown.
                 let around = store.lineage(top).skip(1).take_while(|&it| store[it].kind == Kind::Data);
-                let stale = around.filter(|it| kept.contains(it) && !store[top].name.starts_with('@'));
+                let stale = around.filter(|it| kept.contains(it) && !field::is_attribute(&store[top].name));
                 ops.extend(stale.map(|it| Op::Set(it, Term::Const(Value::Other([].into())))));
                 ops
             }

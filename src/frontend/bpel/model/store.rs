@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::field;
 use super::value::Value;
 use crate::graph::reachable;
 use crate::source::Span;
@@ -64,8 +65,9 @@ impl Store {
     }
 
     fn push(&mut self, name: &str, kind: Kind, parent: Option<Node>, origin: Span) -> Node {
+        let is_field = kind == Kind::Data && !field::is_group(name);
         let (name, children, initial) = (name.into(), IndexMap::new(), Value::Unset);
-        let declared = kind == Kind::Data && parent.is_some_and(|parent| self[parent].declared);
+        let declared = is_field && parent.is_some_and(|parent| self[parent].declared);
         self.0.push(Entry { name, kind, parent, children, origin, initial, most: None, kept: false, declared });
         Node(self.0.len() - 1)
     }
@@ -121,6 +123,7 @@ impl Store {
             return entry.name.to_string();
         };
         let (above, separator) = (self.title(parent), if self[parent].kind == Kind::Data { "/" } else { "." });
-        format!("{above}{}{}", if above.is_empty() || entry.name.is_empty() { "" } else { separator }, entry.name)
+        let name = field::local(&entry.name);
+        format!("{above}{}{name}", if above.is_empty() || name.is_empty() { "" } else { separator })
     }
 }

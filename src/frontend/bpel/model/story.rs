@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Composition;
 use super::build::status;
+use super::field;
 use super::graph::{LogEntry, Logged, Route, Transfer};
 use super::store::{Kind, Node};
 use super::value::Value;
@@ -130,7 +131,10 @@ impl<'a> StoryBuilder<'a> {
 
     fn transfer(&mut self, process: usize, transfer: &Transfer) -> Option<usize> {
         let (from, to) = match &transfer.route {
-            Route::Take { slot } => return self.in_slot.remove(slot),
+            Route::Take { slot } => {
+                // Only now is it known which instance the message was for.
+                return self.in_slot.remove(slot).inspect(|&message| self.story.messages[message].to = process);
+            }
             Route::ToPartner(name) => (process, self.participants.insert_full(name.clone()).0),
             Route::FromPartner(name) => (self.participants.insert_full(name.clone()).0, process),
             Route::Put { slot, to } => {
@@ -141,11 +145,14 @@ impl<'a> StoryBuilder<'a> {
         let store = &self.model.store;
         let cells = transfer.payload.iter().flat_map(|&payload| store.subtree(payload));
         let fields = cells.filter(|&cell| {
-            store[cell].kind == Kind::Data && self.value(cell).is_known() && *self.value(cell) != Value::Absent
+            store[cell].kind == Kind::Data
+                && !field::is_group(&store[cell].name)
+                && self.value(cell).is_known()
+                && *self.value(cell) != Value::Absent
         });
-        let mut fields = fields
-            .take(SHOWN_FIELDS)
-            .map(|cell| format!("{}={}", store[cell].name, self.value(cell)).trim_start_matches('=').to_owned());
+        let mut fields = fields.take(SHOWN_FIELDS).map(|cell| {
+            format!("{}={}", field::local(&store[cell].name), self.value(cell)).trim_start_matches('=').to_owned()
+        });
         let label = match fields.join(", ") {
             fields if fields.is_empty() => transfer.label.clone(),
             fields => format!("{}({fields})", transfer.label),
@@ -180,13 +187,13 @@ impl<'a> StoryBuilder<'a> {
                     lines.push(format!("  {} [{}]", text.trim_end(), sources.locate(wait.origin).brief()));
                 }
             }
-            for slot in model.symbols.slots.iter().filter(|slot| slot.provider == at) {
+            for slot in model.symbols.slots.iter().filter(|slot| model.taker(self.system, &self.state, slot) == at) {
                 let sender = slot.caller.map_or(&slot.partner_link, |caller| &model.symbols.instances[caller].name);
                 match self.value(slot.status).as_text().as_deref() {
                     Some(status::OPEN) => {
                         lines.push(format!("  the request `{}` from {sender} has not been answered", slot.operation))
                     }
-                    Some(status::SENT) => {
+                    Some(status::SENT | status::LOST) => {
                         lines.push(format!("  the message `{}` from {sender} has not been received", slot.operation))
                     }
                     _ => {}

@@ -16,14 +16,24 @@ pub enum Value {
     Text(Arc<str>),
     /// Any text but these.
     Other(Arc<[Value]>),
+    Key(Key),
     /// The element or attribute is not there.
     Absent,
     Unknown,
 }
 
+/// Any text that an open client starts an instance with, and that goes into a correlation set. It equals itself,
+/// and differs from that of the same field in another instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub field: usize,
+    pub instance: usize,
+    pub is_number: bool,
+}
+
 /// XPath's `number()` of a text: no exponent, no plus sign.
 pub fn parse_number(text: &str) -> f64 {
-    let text = text.trim();
+    let text = text.trim_ascii();
     let plain = text.strip_prefix('-').unwrap_or(text).chars().all(|c| c.is_ascii_digit() || c == '.');
     text.parse().ok().filter(|_| plain).unwrap_or(f64::NAN)
 }
@@ -34,6 +44,17 @@ impl Value {
 
     pub fn number(value: f64) -> Self {
         Self::Number(Number::new(value))
+    }
+
+    /// The result of arithmetic, which tells -0 from 0 until it becomes a text.
+    pub fn computed(value: f64) -> Self {
+        if value == 0.0 { Self::Number(Number(value)) } else { Self::number(value) }
+    }
+
+    /// Any whole number from `least` on.
+    pub fn at_least(least: usize) -> Self {
+        let least = Number::new(least as f64);
+        Self::Among(Arc::new(Interval { low: (least, 0), high: (Number::new(f64::MAX), 0), shown: least }))
     }
 
     pub fn count(value: usize) -> Self {
@@ -56,7 +77,7 @@ impl Value {
             Self::Number(number) => Some(number.to_string()),
             Self::Text(text) => Some(text.to_string()),
             Self::Absent => Some(String::new()),
-            Self::Unset | Self::Among(_) | Self::Other(_) | Self::Unknown => None,
+            Self::Unset | Self::Among(_) | Self::Other(_) | Self::Key(_) | Self::Unknown => None,
         }
     }
 
@@ -97,7 +118,7 @@ impl Value {
     /// Whether there is something to show to a user.
     pub fn is_known(&self) -> bool {
         match self {
-            Self::Unset | Self::Unknown => false,
+            Self::Unset | Self::Key(_) | Self::Unknown => false,
             Self::Other(excluded) => !excluded.is_empty(),
             _ => true,
         }
@@ -108,6 +129,7 @@ impl Value {
         match self.representative() {
             Self::Unset => "unset".into(),
             Self::Other(_) => "other".into(),
+            Self::Key(key) => format!("key {} of instance {}", key.field + 1, key.instance + 1),
             Self::Absent => "absent".into(),
             Self::Unknown => "unknown".into(),
             known => known.as_text().unwrap_or_default().chars().take(60).collect(),

@@ -3,24 +3,38 @@
 use roxmltree::Node;
 
 use super::read::DocumentReader;
-use super::{Element, Kind, SchemaType, TypeUse};
+use super::{Branch, Element, Kind, Occurrence, SchemaType, TypeUse};
 use crate::frontend::bpel::markup::{elements, tag, value};
 
-/// How often the groups around a declaration let it occur.
-#[derive(Clone, Copy, Default)]
-struct Occurrence {
-    optional: bool,
-    repeated: bool,
+/// How often a declaration or a group occurs in the groups around it.
+fn within(around: &Occurrence, node: Node) -> Occurrence {
+    let count = |name| value(node, name).map_or(1, |count| count.parse().unwrap_or(usize::MAX));
+    let is_optional_attribute = tag(node) == "attribute" && value(node, "use") != Some("required");
+    Occurrence {
+        least: if is_optional_attribute { 0 } else { around.least.saturating_mul(count("minOccurs")) },
+        most: around.most.saturating_mul(count("maxOccurs")),
+        branches: around.branches.clone(),
+    }
 }
 
-impl Occurrence {
-    fn within(self, node: Node) -> Self {
-        let is_optional_attribute = tag(node) == "attribute" && value(node, "use") != Some("required");
-        Self {
-            optional: self.optional || value(node, "minOccurs") == Some("0") || is_optional_attribute,
-            repeated: self.repeated || value(node, "maxOccurs").is_some_and(|most| !matches!(most, "0" | "1")),
+/// The members of a sequence or a choice, each with how often it is reached.
+fn members<'a, 'i>(around: &Occurrence, group: Node<'a, 'i>) -> Vec<(Node<'a, 'i>, Occurrence)> {
+    let (whole, is_optional) = (within(around, group), value(group, "minOccurs") == Some("0"));
+    let members: Vec<_> = elements(group).filter(|member| tag(*member) != "annotation").collect();
+    let ways = if tag(group) == "choice" { members.len() } else { 1 };
+    let member = |(at, member)| {
+        let mut own = whole.clone();
+        if ways > 1 && whole.most > 1 {
+            // Each round may take another branch.
+            own.least = 0;
+        } else if ways > 1 || is_optional {
+            let count = ways + usize::from(is_optional);
+            own.least = own.least.max(around.least);
+            own.branches.push(Branch { group: group.id().get_usize(), index: at % ways, count });
         }
-    }
+        (member, own)
+    };
+    members.into_iter().enumerate().map(member).collect()
 }
 
 impl DocumentReader<'_> {
@@ -46,7 +60,7 @@ impl DocumentReader<'_> {
             }
             "element" => {
                 let name = self.declare(node, Kind::Element)?;
-                let element = self.element(node, Occurrence::default())?;
+                let element = self.element(node, &Occurrence::ONCE)?;
                 self.document.definitions.elements.entry(name.value).or_insert(element);
             }
             "simpleType" | "complexType" => {
@@ -62,11 +76,11 @@ impl DocumentReader<'_> {
     }
 
     /// An element or an attribute.
-    fn element(&mut self, node: Node, around: Occurrence) -> Option<Element> {
-        let Occurrence { optional, repeated } = around.within(node);
+    fn element(&mut self, node: Node, around: &Occurrence) -> Option<Element> {
+        let occurrence = within(around, node);
         if let Some(name) = self.reference(node, "ref") {
             let content = if tag(node) == "element" { TypeUse::Global } else { TypeUse::Any };
-            return Some(Element { name, content, substitution_group: None, optional, repeated });
+            return Some(Element { name, content, substitution_group: None, occurrence });
         }
         let mut name = self.own_name(node)?;
         if !is_qualified(node) {
@@ -79,32 +93,32 @@ impl DocumentReader<'_> {
             (None, None) => TypeUse::Any,
         };
         let substitution_group = self.reference(node, "substitutionGroup").map(|head| head.value);
-        Some(Element { name, content, substitution_group, optional, repeated })
+        Some(Element { name, content, substitution_group, occurrence })
     }
 
     fn schema_type(&mut self, node: Node) -> SchemaType {
         let mut schema_type = SchemaType { simple: tag(node) == "simpleType", ..SchemaType::default() };
-        self.fill(&mut schema_type, node, Occurrence::default());
+        elements(node).for_each(|inner| self.fill(&mut schema_type, inner, &Occurrence::ONCE));
         schema_type
     }
 
-    fn fill(&mut self, into: &mut SchemaType, node: Node, around: Occurrence) {
-        for inner in elements(node) {
-            match tag(inner) {
-                "element" => into.children.extend(self.element(inner, around)),
-                "attribute" => into.attributes.extend(self.element(inner, around)),
-                "sequence" | "all" | "simpleContent" | "complexContent" | "simpleType" => {
-                    self.fill(into, inner, around.within(inner));
-                }
-                "choice" => self.fill(into, inner, Occurrence { optional: true, ..around.within(inner) }),
-                "restriction" | "extension" => {
-                    into.base = self.reference(inner, "base").map(|base| base.value);
-                    into.extends = tag(inner) == "extension";
-                    self.fill(into, inner, around);
-                }
-                "any" | "anyAttribute" | "group" | "attributeGroup" => into.open = true,
-                facet => into.facets.extend(inner.attribute("value").map(|it| (facet.to_owned(), it.to_owned()))),
+    fn fill(&mut self, into: &mut SchemaType, node: Node, around: &Occurrence) {
+        match tag(node) {
+            "element" => into.children.extend(self.element(node, around)),
+            "attribute" => into.attributes.extend(self.element(node, around)),
+            "sequence" | "all" | "choice" => {
+                members(around, node).into_iter().for_each(|(member, own)| self.fill(into, member, &own));
             }
+            "simpleContent" | "complexContent" | "simpleType" => {
+                elements(node).for_each(|inner| self.fill(into, inner, around));
+            }
+            "restriction" | "extension" => {
+                into.base = self.reference(node, "base").map(|base| base.value);
+                into.extends = tag(node) == "extension";
+                elements(node).for_each(|inner| self.fill(into, inner, around));
+            }
+            "any" | "anyAttribute" | "group" | "attributeGroup" => into.open = true,
+            facet => into.facets.extend(node.attribute("value").map(|it| (facet.to_owned(), it.to_owned()))),
         }
     }
 }

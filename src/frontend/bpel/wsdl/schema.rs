@@ -9,9 +9,28 @@ pub struct Element {
     pub name: Reference,
     pub content: TypeUse,
     pub substitution_group: Option<QName>,
-    /// It may be absent: `minOccurs="0"`, a branch of a choice, or an attribute that is not required.
-    pub optional: bool,
-    pub repeated: bool,
+    pub occurrence: Occurrence,
+}
+
+/// How often a declaration occurs, with the groups around it.
+#[derive(Clone, Debug)]
+pub struct Occurrence {
+    /// If its groups take these `branches`.
+    pub least: usize,
+    pub most: usize,
+    pub branches: Vec<Branch>,
+}
+
+/// One of the `count` branches of a choice. An optional group has one more, which is empty.
+#[derive(Clone, Copy, Debug)]
+pub struct Branch {
+    pub group: usize,
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Occurrence {
+    pub const ONCE: Self = Self { least: 1, most: 1, branches: Vec::new() };
 }
 
 #[derive(Clone, Debug)]
@@ -80,6 +99,25 @@ impl Definitions {
             }
         }
         children
+    }
+
+    /// Whether an element of a type can have no children and attributes but those that it lists.
+    pub fn is_closed(&self, content: &TypeUse) -> bool {
+        let is_simple = |name: &QName| name.is_built_in() && name.local != "anyType";
+        let is_whole = match self.derivation(content).last() {
+            Some(root) => root.base.as_ref().is_none_or(|base| is_simple(base) || base.is_built_in() && !root.extends),
+            None => matches!(content, TypeUse::Named(name) if is_simple(name)),
+        };
+        is_whole && self.derivation(content).all(|step| !step.open)
+    }
+
+    /// The types that `xsi:type` can put in the place of a type.
+    pub fn derived_from<'a>(&'a self, content: &'a TypeUse) -> impl Iterator<Item = &'a SchemaType> {
+        let name = if let TypeUse::Named(name) = content { Some(name) } else { None };
+        self.types.values().filter(move |derived| {
+            let bases = std::iter::successors(derived.base.as_ref(), |base| self.types.get(*base)?.base.as_ref());
+            bases.take(self.types.len()).any(|base| Some(base) == name)
+        })
     }
 
     /// An element's name, and then the heads of its substitution groups, nearest first.

@@ -23,6 +23,8 @@ pub enum XPath {
     },
     /// A string literal that holds a qualified name.
     QName(QName),
+    /// A string literal that holds the query of `getVariableData` or `getContainerData`.
+    Query(Box<XPath>),
     Negate(Box<XPath>),
     Binary(Box<XPath>, Operator, Box<XPath>),
     /// `primary[a][b]`; there is at least one predicate.
@@ -96,7 +98,7 @@ impl XPath {
     /// The expressions directly inside it, with predicates.
     pub fn operands(&self) -> Vec<&XPath> {
         match self {
-            Self::Number(_) | Self::Text(_) | Self::Variable { .. } | Self::QName(_) => Vec::new(),
+            Self::Number(_) | Self::Text(_) | Self::Variable { .. } | Self::QName(_) | Self::Query(_) => Vec::new(),
             Self::Call { arguments, .. } => arguments.iter().collect(),
             Self::Negate(operand) => vec![operand],
             Self::Binary(left, _, right) => vec![left, right],

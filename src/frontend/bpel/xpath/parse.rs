@@ -200,6 +200,15 @@ impl Builder<'_> {
         {
             *property = XPath::QName(self.name(name));
         }
+        let has_part = arguments.len() > 2;
+        if let [_, .., query] = &mut arguments[..]
+            && let XPath::Text(text) = query
+            && matches!(function.local.as_str(), "getVariableData" | "getContainerData")
+            && (has_part || text.starts_with('/'))
+            && let Ok(path) = parse(text, false, self.namespace)
+        {
+            *query = XPath::Query(Box::new(path));
+        }
         Ok(XPath::Call { function, arguments })
     }
 

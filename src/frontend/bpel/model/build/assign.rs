@@ -10,7 +10,7 @@ use super::emitter::Emitter;
 use super::expression;
 use super::expression::XPathValue;
 use super::faults::Faults;
-use super::place::{Place, node, place, property_place};
+use super::place::{Extent, Place, node, place, property_place};
 use crate::frontend::bpel::model::graph::{Op, Source};
 use crate::frontend::bpel::model::store::{Kind, Node};
 use crate::frontend::bpel::model::term::Term;
@@ -73,7 +73,7 @@ fn assign_step(out: &mut Emitter, context: &Context, step: &AssignStep, strict: 
             let places = targets.iter().filter_map(|to| target(out, context, to)).collect_vec();
             places
                 .into_iter()
-                .map(|to| write(out, Place { is_exact: false, ..to }, CopySource::Other(Source::Unknown), Vec::new()))
+                .map(|to| write(out, to.unknown(), CopySource::Other(Source::Unknown), Vec::new()))
                 .collect()
         }
     }
@@ -89,7 +89,10 @@ pub fn initialise(
     let Some((from, to)) = variable.initial.as_ref().zip(place(context, &variable.name, None)) else {
         return next;
     };
-    let (from, checks) = origin(out, context, from);
+    let (from, mut checks) = origin(out, context, from);
+    if let CopySource::Place(from) = &from {
+        checks.extend([is_missing(out, from), is_ambiguous(out, from)]);
+    }
     let (CopyEffect { checks, ops, .. }, context) = (write(out, to, from, checks), context.at(variable.name.span));
     let logged = out.scene(&context, format!("`{}` gets its first value", variable.name));
     faults.checked_with_undo(out, &context, checks, &[logged], [ops, next].concat())
@@ -122,7 +125,7 @@ fn selected_place(
 ) -> Option<Place> {
     let whole = place(context, variable, part.as_ref().map(|part| part.as_str()).filter(|part| !part.is_empty()))?;
     let place = whole.query(query.as_ref());
-    if let (Some(query), false) = (query, place.is_exact) {
+    if let (Some(query), Extent::Unknown) = (query, place.extent) {
         out.abstracted(
             query.span,
             "a query with a wildcard, a predicate or a repeated element selects something unknown",
@@ -171,7 +174,7 @@ fn target(out: &mut Emitter, context: &Context, to: &ToSpec) -> Option<Place> {
                 let first = xpath
                     .descendants()
                     .find_map(|it| if let XPath::Variable { name, part } = it { Some((name, part)) } else { None })?;
-                Some(Place { is_exact: false, ..place(context, first.0, first.1.as_deref())? })
+                Some(place(context, first.0, first.1.as_deref())?.unknown())
             }
         },
         ToSpec::PartnerLink(name) => {
@@ -184,36 +187,38 @@ fn target(out: &mut Emitter, context: &Context, to: &ToSpec) -> Option<Place> {
 
 fn copy_step(out: &mut Emitter, context: &Context, copy: &CopyStep, strict: bool) -> CopyEffect {
     let (from, mut checks) = origin(out, context, &copy.from);
-    let Some(to) = target(out, context, &copy.to) else { return CopyEffect { checks, ..CopyEffect::default() } };
-    let mut is_missing = Term::FALSE;
+    let to = target(out, context, &copy.to);
     if let CopySource::Place(from) = &from {
-        checks.extend(
-            mismatch(from, &to, copy.keep_source_name)
-                .map(|why| FaultCheck::new(Term::TRUE, "mismatchedAssignmentFailure", why)),
-        );
-        is_missing = is_absent(out, from);
+        let why = to.as_ref().and_then(|to| mismatch(from, to, copy.keep_source_name));
+        checks.extend(why.map(|why| FaultCheck::new(Term::TRUE, "mismatchedAssignmentFailure", why)));
+        checks.push(is_missing(out, from));
     }
-    if !copy.ignore_missing_from_data {
-        checks.push(FaultCheck::new(
-            std::mem::replace(&mut is_missing, Term::FALSE),
-            "selectionFailure",
-            "what is to be copied is not there",
-        ));
+    let ignored = checks.extract_if(.., |check| copy.ignore_missing_from_data && check.is_selection());
+    let is_done = !Term::any(ignored.map(|check| check.when));
+    if let CopySource::Place(from) = &from {
+        checks.push(is_ambiguous(out, from));
+        if from.extent == Extent::Unknown && from.shape().is_known() && !copy.ignore_missing_from_data {
+            let text = format!("a path into `{}` that is not followed is taken to select one node", from.name);
+            out.abstracted(copy.span, &text);
+            out.graph.unchecked_selection.get_or_insert(text);
+        }
     }
-    if strict && !copy.insert_missing_to_data && to.path.len() > 1 {
-        let is_absent = to.is_uninitialised().when.or(is_absent(out, &to));
-        checks.push(FaultCheck::new(
-            is_absent,
-            "selectionFailure",
-            format!("`{}` has no such element to copy to", to.name),
-        ));
+    let Some(to) = to else { return CopyEffect { checks, ..CopyEffect::default() } };
+    if strict && !copy.insert_missing_to_data && (to.path.len() > 1 || to.extent == Extent::Nothing) {
+        let is_wrong = Term::any([to.is_uninitialised().when, to.is_empty(out), to.is_several(out)]);
+        let why = format!("`{}` has no such element to copy to, or several", to.name);
+        checks.push(FaultCheck::selection(is_done.clone().and(is_wrong), why));
     }
     let effect = write(out, to, from, checks);
-    CopyEffect { ops: Op::when(!is_missing, effect.ops), ..effect }
+    CopyEffect { ops: Op::when(is_done, effect.ops), ..effect }
 }
 
-fn is_absent(out: &mut Emitter, place: &Place) -> Term {
-    if place.is_exact && place.path.len() > 1 { node(out, place).read().is(Term::ABSENT) } else { Term::FALSE }
+fn is_missing(out: &mut Emitter, from: &Place) -> FaultCheck {
+    FaultCheck::selection(from.is_empty(out), "what is to be copied is not there")
+}
+
+fn is_ambiguous(out: &mut Emitter, from: &Place) -> FaultCheck {
+    FaultCheck::selection(from.is_several(out), "what is to be copied is there more than once")
 }
 
 fn write(out: &mut Emitter, to: Place, from: CopySource, checks: Vec<FaultCheck>) -> CopyEffect {
@@ -224,7 +229,13 @@ fn write(out: &mut Emitter, to: Place, from: CopySource, checks: Vec<FaultCheck>
         _ => to.variable.mark_initialised(),
     };
     let source = match from {
-        CopySource::Place(from) if from.is_exact && to.is_exact && from.path.is_empty() == to.path.is_empty() => {
+        _ if !to.is_exact() => Source::Unknown,
+        CopySource::Place(from) if from.extent == Extent::Text && !to.path.is_empty() => {
+            Source::Text(node(out, &from).read())
+        }
+        CopySource::Place(from)
+            if matches!(from.extent, Extent::Node | Extent::List) && from.path.is_empty() == to.path.is_empty() =>
+        {
             if to.path.is_empty() && from.variable.ty == to.variable.ty {
                 flags.clear();
                 Source::Whole(from.variable.node)
@@ -232,7 +243,7 @@ fn write(out: &mut Emitter, to: Place, from: CopySource, checks: Vec<FaultCheck>
                 Source::Node(node(out, &from))
             }
         }
-        CopySource::Other(source) if to.is_exact && !to.path.is_empty() => source,
+        CopySource::Other(source) if !to.path.is_empty() => source,
         _ => Source::Unknown,
     };
     let ops = [vec![Op::Copy(node(out, &to), source)], flags].concat();
@@ -262,7 +273,7 @@ pub fn validation(out: &mut Emitter, context: &Context, name: &str) -> Vec<Fault
 
 fn mismatch(from: &Place, to: &Place, keeps_name: bool) -> Option<String> {
     let (given, wanted) = (from.variable.ty.as_ref()?, to.variable.ty.as_ref()?);
-    if (from.path.is_empty() || to.path.is_empty()) && from.is_exact && to.is_exact {
+    if (from.path.is_empty() || to.path.is_empty()) && from.is_exact() && to.is_exact() {
         let is_same = from.path == to.path && given.name().local == wanted.name().local;
         return (!is_same).then(|| format!("`{}` and `{}` are not messages of one type", from.name, to.name));
     }

@@ -4,14 +4,15 @@ use super::compensation::Compensation;
 use super::context::Context;
 use super::emitter::Emitter;
 use super::faults::Faults;
-use super::inbound::{Inbound, Listeners};
+use super::inbound::Inbound;
 use super::isolation::Isolation;
-use super::links;
 use super::outbound::Outbound;
 use super::ports::Ports;
+use super::routing::Listeners;
 use super::symbols::Symbols;
 use super::threads::Threads;
 use super::timers::Timers;
+use super::{links, script};
 use crate::frontend::bpel::model::environment::Environment;
 use crate::frontend::bpel::model::graph::{EventKind, Graph, Op, Step};
 use crate::frontend::bpel::model::term::Term;
@@ -39,7 +40,11 @@ impl<'a> Builder<'a> {
     pub fn new(project: &'a Project, environment: &'a Environment<'a>, dispatch: Dispatch<'a>) -> Self {
         let mut out = Emitter::new(project.members[0].process.span);
         let mut ports = Ports::new(&mut out, environment);
-        project.members.iter().for_each(|member| out.declare_instance(&member.process));
+        for (at, &member) in environment.instances.iter().enumerate() {
+            let number = environment.instances_of(member).filter(|&other| other <= at).count();
+            let number = Some(number).filter(|_| environment.instances_of(member).count() > 1);
+            out.declare_instance(&project.members[member].process, member, number);
+        }
         ports.open_ports(&mut out, project);
         let (listeners, threads, faults, compensation, isolation, timers) = Default::default();
         Self { environment, out, ports, listeners, threads, faults, compensation, isolation, timers, dispatch }
@@ -104,14 +109,15 @@ impl<'a> Builder<'a> {
 
     /// Fills in the conditions that could not be known before every process was built.
     pub fn finish(mut self) -> (Graph, Symbols) {
+        self.listeners.find_conflicts(&mut self.out.graph);
+        self.isolation.exclude_each_other(&mut self.out.graph);
+        self.timers.order_timers(&mut self.out.graph);
+        self.listeners.choose_instances(&mut self.out);
+        self.listeners.find_ambiguities(&mut self.out.graph);
+        script::pass_over_lost_messages(&mut self.out, self.ports.script_position, self.environment.script.len());
         let graph = &mut self.out.graph;
-        self.listeners.find_conflicting_receives(graph);
-        self.isolation.exclude_each_other(graph);
-        self.timers.order_timers(graph);
-        for step in &mut graph.steps {
-            step.guard = step.guard.with_deferred(&graph.deferred);
-            Op::change_conditions(&mut step.ops, &mut |condition| condition.with_deferred(&graph.deferred));
-        }
+        graph.steps.iter_mut().for_each(|step| step.resolve(&graph.deferred));
+        graph.steps.retain(|step| step.guard != Term::FALSE);
         graph.steps.sort_by_key(|step| step.origin);
         (self.out.graph, self.out.symbols)
     }

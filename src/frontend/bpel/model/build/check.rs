@@ -20,6 +20,14 @@ impl FaultCheck {
         Self::new(when, "uninitializedVariable", format!("`{name}` has no value yet"))
     }
 
+    pub fn selection(when: Term, why: impl Into<String>) -> Self {
+        Self::new(when, "selectionFailure", why)
+    }
+
+    pub fn is_selection(&self) -> bool {
+        self.fault == "selectionFailure"
+    }
+
     pub fn reads(&self, record: Node, store: &Store) -> bool {
         self.when.cells().into_iter().any(|cell| store.lineage(cell).any(|above| above == record))
     }

@@ -37,16 +37,19 @@ impl Emitter {
         Self { graph, symbols, abstractions, assumptions, outside, labels }
     }
 
-    pub fn declare_instance(&mut self, process: &Process) {
+    /// It has a `number` if its process has several instances.
+    pub fn declare_instance(&mut self, process: &Process, member: usize, number: Option<usize>) {
+        let name = number.map_or_else(|| process.name.to_string(), |number| format!("{}#{number}", process.name));
         let (store, origin) = (&mut self.graph.store, process.span);
-        let root = store.root(&process.name, origin);
+        let root = store.root(&name, origin);
         let [created, end, uncaught, raised] =
             ["created", "end", "uncaught fault", "urgent"].map(|name| store.add(root, name, Kind::Control, origin));
         if process.scope.activities().all(|activity| activity.start_messages().is_none()) {
             store[created].initial = Value::TRUE;
         }
         let frame = store.add(root, "", Kind::Record, origin);
-        self.symbols.instances.push(Instance { name: process.name.to_string(), created, end, uncaught, raised, frame });
+        let process = process.name.to_string();
+        self.symbols.instances.push(Instance { name, process, member, created, end, uncaught, raised, frame });
     }
 
     pub fn declare<'a>(&mut self, context: &Context, frame: &mut Frame<'a>, name: &'a Name, ty: Option<&VariableType>) {
@@ -109,6 +112,14 @@ impl Emitter {
                 ops,
             });
         }
+    }
+
+    /// A step of no instance, which can run whenever its guard holds.
+    pub fn step_outside(&mut self, name: &str, origin: Span, guard: Term, ops: Vec<Op>) {
+        let cell = self.graph.store.add(self.outside, name, Kind::Control, origin);
+        let from = self.label(cell, "ready");
+        self.graph.store[cell].initial = from.label.clone();
+        self.graph.steps.push(Step { name: name.to_owned(), origin, from, guard, ops });
     }
 
     /// Waits for a condition, if there is one, and goes on.

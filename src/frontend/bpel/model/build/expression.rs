@@ -5,14 +5,14 @@ use itertools::Itertools;
 use super::check::FaultCheck;
 use super::context::Context;
 use super::emitter::Emitter;
-use super::place::{Place, node, place, property_place};
+use super::place::{Extent, Place, place, property_place};
 use crate::frontend::bpel::model::function::Function;
 use crate::frontend::bpel::model::shape::Simple;
 use crate::frontend::bpel::model::term::Term;
 use crate::frontend::bpel::model::value::Value;
 use crate::frontend::bpel::names::{QName, Version};
 use crate::frontend::bpel::syntax::Expression;
-use crate::frontend::bpel::xpath::{Operator, PathStart, XPath, parse};
+use crate::frontend::bpel::xpath::{Operator, PathStart, XPath};
 use crate::ir::Op;
 
 #[expect(clippy::large_enum_variant, reason = "it lives only while one expression is translated")]
@@ -59,9 +59,11 @@ pub fn text(out: &mut Emitter, context: &Context, expression: &Expression) -> (T
 /// For nodes, the text of the first, or that there is none.
 pub fn as_text(out: &mut Emitter, value: XPathValue) -> Term {
     match value {
-        XPathValue::Nodes(place) if place.is_exact && !place.path.is_empty() => node(out, &place).read(),
-        XPathValue::Number(term) | XPathValue::Text(term) | XPathValue::Truth(term) => term,
-        _ => Term::UNKNOWN,
+        XPathValue::Nodes(place) => place.first(out),
+        // As a text, -0 is 0 and infinity is no number.
+        XPathValue::Number(term) => term.through(Function::String),
+        XPathValue::Text(term) | XPathValue::Truth(term) => term,
+        XPathValue::Unknown => Term::UNKNOWN,
     }
 }
 
@@ -82,34 +84,56 @@ fn as_truth(out: &mut Emitter, value: XPathValue) -> Term {
     }
 }
 
+/// A comparison of nodes holds if it does for any of them. With a Boolean, only their presence counts.
+fn compare(out: &mut Emitter, op: Op, operands: [XPathValue; 2]) -> Term {
+    let has = |test: fn(&XPathValue) -> bool| operands.iter().any(test);
+    let is_equality = matches!(op, Op::Eq | Op::Ne);
+    if has(|it| matches!(it, XPathValue::Unknown)) {
+        return Term::UNKNOWN;
+    }
+    if has(|it| matches!(it, XPathValue::Truth(_))) && (is_equality || has(|it| matches!(it, XPathValue::Nodes(_)))) {
+        let [left, right] = operands.map(|it| as_truth(out, it).through(Function::Bit));
+        return left.numeric(op, right);
+    }
+    let function = match op {
+        _ if !is_equality || has(|it| matches!(it, XPathValue::Number(_))) => Function::Numeric(op),
+        Op::Eq => Function::TextEqual,
+        _ => Function::TextDiffers,
+    };
+    let [left, right] = operands.map(|operand| match operand {
+        XPathValue::Nodes(place) if place.extent == Extent::List => {
+            let rest = place.second(out).is(Term::ABSENT).if_else(Term::ABSENT, Term::UNKNOWN);
+            vec![place.first(out), rest]
+        }
+        XPathValue::Nodes(place) => vec![place.first(out)],
+        other if function == Function::Numeric(op) => vec![as_number(out, other)],
+        other => vec![as_text(out, other)],
+    });
+    Term::any(left.into_iter().cartesian_product(right).map(|(left, right)| Term::apply(function, [left, right])))
+}
+
 impl Evaluator<'_> {
     fn value(&mut self, xpath: &XPath) -> XPathValue {
         match xpath {
             XPath::Number(number) => XPathValue::Number(Term::Const(Value::number(*number))),
             XPath::Text(text) => XPathValue::Text(Term::Const(Value::text(text))),
+            XPath::Query(_) => XPathValue::Unknown,
             XPath::QName(name) => XPathValue::Text(Term::word(&name.local)),
             XPath::Variable { name, part } => {
                 let place = place(self.context, name, part.as_deref());
                 self.read(place)
             }
-            XPath::Negate(operand) => XPathValue::Number(Term::count(0).numeric(Op::Sub, self.number(operand))),
+            XPath::Negate(operand) => {
+                XPathValue::Number(self.number(operand).numeric(Op::Mul, Term::Const(Value::number(-1.0))))
+            }
             XPath::Binary(left, operator, right) => self.binary(left, *operator, right),
             XPath::Call { function, arguments } => self.call(function, arguments),
             XPath::Filter { primary, predicates } => match self.value(primary) {
-                XPathValue::Nodes(place) => XPathValue::Nodes(Place {
-                    is_exact: place.is_exact && *predicates == [XPath::Number(1.0)],
-                    ..place
-                }),
+                XPathValue::Nodes(place) => self.selected(place.filter(predicates)),
                 _ => XPathValue::Unknown,
             },
             XPath::Path { start: PathStart::From(start), steps } => match self.nodes(start) {
-                Some(place) => {
-                    let place = steps.iter().fold(place, Place::step);
-                    if !place.is_exact {
-                        self.untracked("a path with a wildcard, a predicate or a repeated element");
-                    }
-                    XPathValue::Nodes(place)
-                }
+                Some(place) => self.selected(steps.iter().fold(place, Place::step)),
                 None => XPathValue::Unknown,
             },
             XPath::Path { .. } => {
@@ -132,6 +156,42 @@ impl Evaluator<'_> {
         XPathValue::Unknown
     }
 
+    fn selected(&mut self, place: Place) -> XPathValue {
+        match place.extent {
+            Extent::Unknown => _ = self.untracked("a path with a wildcard, a predicate or a repeated element"),
+            Extent::List => _ = self.untracked("what follows the first of a repeated element"),
+            _ => {}
+        }
+        XPathValue::Nodes(place)
+    }
+
+    /// Runs `read` where engines let a query select nothing.
+    fn leniently<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let (known, result) = (self.checks.len(), read(self));
+        self.checks.extract_if(known.., |check| check.is_selection()).for_each(drop);
+        result
+    }
+
+    fn count(&mut self, xpath: &XPath) -> XPathValue {
+        let Some(place) = self.leniently(|this| this.nodes(xpath)) else {
+            return self.untracked("the number of these nodes");
+        };
+        let count = |first: Term, otherwise: Term| Term::apply(Function::Count, [first, otherwise]);
+        XPathValue::Number(match place.extent {
+            Extent::List => {
+                let several = Term::Const(Value::at_least(2));
+                let (first, second) = (place.first(self.out), place.second(self.out));
+                let has_second = second.through(Function::Exists);
+                count(first, Term::apply(Function::Either, [has_second, several, Term::count(1)]))
+            }
+            Extent::Node | Extent::Text if place.shape().is_known() => count(place.first(self.out), Term::count(1)),
+            _ => {
+                self.untracked("the number of these nodes");
+                place.is_empty(self.out).if_else(Term::count(0), Term::UNKNOWN)
+            }
+        })
+    }
+
     fn nodes(&mut self, xpath: &XPath) -> Option<Place> {
         if let XPath::Variable { name, part } = xpath {
             let place = place(self.context, name, part.as_deref())?;
@@ -145,11 +205,13 @@ impl Evaluator<'_> {
     fn read(&mut self, place: Option<Place>) -> XPathValue {
         let Some(place) = place else { return XPathValue::Unknown };
         self.checks.push(place.is_uninitialised());
+        let why = format!("a query in `{}` selects nothing", self.expression.text);
+        self.checks.push(FaultCheck::selection(place.is_empty(self.out), why));
         let shape = place.shape();
         let simple =
             shape.simple().filter(|_| shape.element.is_none() || self.context.member.process.version.is_bpel4ws());
-        let Some(simple) = simple.filter(|_| place.is_exact) else { return XPathValue::Nodes(place) };
-        let text = node(self.out, &place).read();
+        let Some(simple) = simple.filter(|_| place.is_exact()) else { return XPathValue::Nodes(place) };
+        let text = place.first(self.out);
         match simple {
             Simple::Boolean => XPathValue::Truth(text.through(Function::Flag)),
             Simple::Integer | Simple::Decimal => XPathValue::Number(text.through(Function::Number)),
@@ -189,24 +251,11 @@ impl Evaluator<'_> {
             Operator::Divide => Op::Div,
             Operator::Modulo => Op::Rem,
         };
+        if !op.is_comparison() {
+            return XPathValue::Number(self.number(left).numeric(op, self.number(right)));
+        }
         let operands = [self.value(left), self.value(right)];
-        let has = |test: fn(&XPathValue) -> bool| operands.iter().any(test);
-        let is_equality = matches!(op, Op::Eq | Op::Ne);
-        if is_equality && has(|it| matches!(it, XPathValue::Truth(_))) {
-            let [left, right] = operands.map(|it| as_truth(self.out, it).through(Function::Bit));
-            return XPathValue::Truth(left.numeric(op, right));
-        }
-        if is_equality && !has(|it| matches!(it, XPathValue::Number(_))) {
-            let function = if op == Op::Eq { Function::TextEqual } else { Function::TextDiffers };
-            return XPathValue::Truth(Term::apply(function, operands.map(|it| as_text(self.out, it))));
-        }
-        let [left, right] = operands
-            .map(|it| if matches!(it, XPathValue::Nodes(_)) { as_text(self.out, it) } else { as_number(self.out, it) });
-        if op.is_comparison() {
-            XPathValue::Truth(left.numeric(op, right))
-        } else {
-            XPathValue::Number(left.numeric(op, right))
-        }
+        XPathValue::Truth(compare(self.out, op, operands))
     }
 
     fn call(&mut self, function: &QName, arguments: &[XPath]) -> XPathValue {
@@ -221,7 +270,7 @@ impl Evaluator<'_> {
                 self.read(place)
             }
             _ if !function.namespace.is_empty() => {
-                arguments.iter().for_each(|argument| _ = self.value(argument));
+                self.leniently(|this| arguments.iter().for_each(|argument| _ = this.value(argument)));
                 self.untracked(&format!("`{function}()`"))
             }
             ("true", []) => XPathValue::Truth(Term::TRUE),
@@ -232,16 +281,15 @@ impl Evaluator<'_> {
             ("floor", [inner]) => XPathValue::Number(self.number(inner).through(Function::Floor)),
             ("ceiling", [inner]) => XPathValue::Number(self.number(inner).through(Function::Ceiling)),
             ("round", [inner]) => XPathValue::Number(self.number(inner).through(Function::Round)),
-            ("count", [inner]) => match self.nodes(inner) {
-                Some(place) if place.is_exact && place.shape().is_known() => XPathValue::Number(Term::apply(
-                    Function::Count,
-                    [as_text(self.out, XPathValue::Nodes(place)), Term::count(1)],
-                )),
-                _ => self.untracked("the number of repeated elements"),
-            },
+            ("count", [inner]) => self.count(inner),
             ("string", [_]) => XPathValue::Text(on_texts(self, Function::String)),
             ("concat", _) => XPathValue::Text(on_texts(self, Function::Concat)),
-            ("substring", _) => XPathValue::Text(on_texts(self, Function::Substring)),
+            ("substring", [text, positions @ ..]) => {
+                let text = self.value(text);
+                let mut terms = vec![as_text(self.out, text)];
+                terms.extend(positions.iter().map(|position| self.number(position)));
+                XPathValue::Text(Term::apply(Function::Substring, terms))
+            }
             ("substring-before", _) => XPathValue::Text(on_texts(self, Function::Before)),
             ("substring-after", _) => XPathValue::Text(on_texts(self, Function::After)),
             ("normalize-space", _) => XPathValue::Text(on_texts(self, Function::Normalize)),
@@ -255,25 +303,17 @@ impl Evaluator<'_> {
 
     /// BPEL4WS names a variable, and then perhaps a part and a query, in strings.
     fn variable_data(&mut self, name: &str, rest: &[XPath]) -> XPathValue {
-        let Some(words) = rest
-            .iter()
-            .map(|it| if let XPath::Text(text) = it { Some(text.as_str()) } else { None })
-            .collect::<Option<Vec<_>>>()
-        else {
-            return self.untracked("a computed part or query");
+        let part = match rest.first() {
+            Some(XPath::Text(part)) => Some(part.as_str()),
+            _ => None,
         };
-        let (queries, parts): (Vec<&str>, Vec<&str>) =
-            words.iter().enumerate().partition_map(|(at, word)| match at > 0 || word.starts_with('/') {
-                true => itertools::Either::Left(*word),
-                false => itertools::Either::Right(*word),
-            });
-        let place = place(self.context, name, parts.first().copied().filter(|part| !part.is_empty()));
-        let place = place.map(|place| {
-            queries.iter().fold(place, |place, query| match parse(query, false, &mut str::to_owned) {
-                Ok(xpath) => place.follow(&xpath),
-                Err(_) => Place { is_exact: false, ..place },
-            })
-        });
+        let whole = place(self.context, name, part.filter(|part| !part.is_empty()));
+        let place = match &rest[usize::from(part.is_some())..] {
+            [] => whole,
+            [XPath::Query(query)] => whole.map(|whole| whole.follow(query)),
+            [XPath::Text(_)] => whole.map(Place::unknown),
+            _ => return self.untracked("a computed part or query"),
+        };
         self.read(place)
     }
 }

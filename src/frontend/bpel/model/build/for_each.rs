@@ -116,7 +116,8 @@ fn sequentially<'a>(
 ) -> Vec<Op> {
     let (title, point) = (&context.title, builder.out.point(context, &format!("next of {}", context.title)));
     // If the final value is unknown, the counter becomes unknown too: counting would only add states.
-    let following = counts.last.read().is(Term::UNKNOWN).if_else(Term::UNKNOWN, counts.next.read().plus(1));
+    let following =
+        counts.last.read().through(Function::IsUnsigned).surely().if_else(counts.next.read().plus(1), Term::UNKNOWN);
     let branch = branch(
         builder,
         &context.repeating(),

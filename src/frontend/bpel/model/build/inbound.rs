@@ -7,13 +7,16 @@ use super::context::Context;
 use super::emitter::Emitter;
 use super::faults::Faults;
 use super::ports::{Port, Ports, Sender};
-use super::symbols::status;
-use super::{correlation, message};
+use super::routing::{Listener, Listeners, Offer};
+use super::symbols::{Slot, status};
+use super::{correlation, message, script};
 use crate::frontend::bpel::model::environment::Environment;
-use crate::frontend::bpel::model::graph::{EventKind, Graph, Logged, Op, Point, Route, Source, Transfer};
+use crate::frontend::bpel::model::graph::{EventKind, Logged, Op, Point, Route, Source, Transfer};
 use crate::frontend::bpel::model::store::{Kind, Node};
 use crate::frontend::bpel::model::term::Term;
 use crate::frontend::bpel::syntax::{MessageUse, OnEvent, VariableType};
+
+const CONFLICT: &str = "another activity waits for the same message";
 
 /// A message on its way into a process.
 #[derive(Clone)]
@@ -23,18 +26,21 @@ pub struct Delivery {
     slot_index: Term,
     /// The deferred conditions under which two activities wait for it, with the same correlation sets or with others.
     conflicts: [usize; 2],
+    /// The second of these, or a cell that keeps it.
+    is_ambiguous: Term,
     /// Where it waits while the scope of an event handler is entered.
     staged: Option<Node>,
 }
 
-/// An activity that waits for an operation.
-struct Listener {
-    port: (usize, String, String),
-    point: Point,
-    is_waiting: Term,
-    sets: Vec<Node>,
-    /// For each message that may arrive, when it is there and surely fits.
-    fits: Vec<Term>,
+/// An activity that is about to wait for a message.
+struct Waiting<'w, 'a> {
+    title: &'w str,
+    point: &'w Point,
+    guard: Term,
+    message: &'a MessageUse,
+    /// The correlation sets that exist only once it has the message.
+    local_sets: &'w [&'w str],
+    creates: bool,
     conflicts: [usize; 2],
 }
 
@@ -47,9 +53,6 @@ struct Arrival {
     slot_index: Term,
     route: Route,
 }
-
-#[derive(Default)]
-pub struct Listeners(Vec<Listener>);
 
 pub struct Inbound<'p, 'a> {
     pub environment: &'a Environment<'a>,
@@ -69,35 +72,38 @@ impl<'a> Inbound<'_, 'a> {
     ) -> Vec<Arrival> {
         let outside = |payload| Source::Outside(context.shape(ty), payload);
         let from_partner = || Route::FromPartner(message.partner_link.to_string());
-        let open = |slot: Node| Op::Set(slot, if port.is_two_way { Term::word(status::OPEN) } else { Term::UNSET });
+        let open = |slot: &Slot| {
+            let mut ops =
+                vec![Op::Set(slot.status, if port.is_two_way { Term::word(status::OPEN) } else { Term::UNSET })];
+            ops.extend(slot.taker.map(|taker| Op::Set(taker, Term::count(context.process))));
+            ops
+        };
         let slots = port.slots.iter().enumerate();
         match port.sender {
             Sender::Open { quota, sent } => {
                 let slot_index = sent.map_or(Term::count(0), Node::read);
-                let before = slots
-                    .flat_map(|(at, slot)| Op::when(slot_index.clone().is(Term::count(at)), vec![open(slot.status)]))
-                    .collect();
+                let before =
+                    slots.flat_map(|(at, slot)| Op::when(slot_index.clone().is(Term::count(at)), open(slot))).collect();
                 let guard = Term::all(sent.map(|sent| !sent.read().is(Term::count(quota))));
                 let after = sent.map(|sent| Op::Set(sent, sent.read().plus(1))).into_iter().collect();
                 vec![Arrival { guard, before, after, message: outside(None), slot_index, route: from_partner() }]
             }
             Sender::Script => {
-                let scripted = self.out.symbols.slots.iter().filter(|slot| slot.line.is_some());
-                let is_answered = Term::all(scripted.map(|slot| !slot.status.holds(status::OPEN)));
-                let arrival = |(at, line, slot): (usize, usize, Node)| Arrival {
-                    guard: self.ports.script_position.read().is(Term::count(line)).and(is_answered.clone()),
-                    before: vec![open(slot), Op::Set(self.ports.script_position, Term::count(line + 1))],
+                let is_free = script::is_free(&self.out.symbols);
+                let arrival = |(at, line, slot): (usize, usize, &Slot)| Arrival {
+                    guard: self.ports.script_position.read().is(Term::count(line)).and(is_free.clone()),
+                    before: [open(slot), vec![Op::Set(self.ports.script_position, Term::count(line + 1))]].concat(),
                     after: Vec::new(),
                     message: outside(Some(self.environment.script[line].payload.clone())),
                     slot_index: Term::count(at),
                     route: from_partner(),
                 };
-                slots.filter_map(|(at, slot)| Some((at, slot.line?, slot.status))).map(arrival).collect()
+                slots.filter_map(|(at, slot)| Some((at, slot.line?, slot))).map(arrival).collect()
             }
             Sender::Process => slots
                 .map(|(at, slot)| Arrival {
                     guard: slot.status.holds(status::SENT),
-                    before: vec![open(slot.status)],
+                    before: open(slot),
                     after: vec![Op::clear(slot.request)],
                     message: Source::Node(slot.request),
                     slot_index: Term::count(at),
@@ -111,20 +117,15 @@ impl<'a> Inbound<'_, 'a> {
     fn arrive(
         &mut self,
         context: &Context,
-        title: &str,
-        (point, guard): (&Point, Term),
-        (message, local_sets): (&'a MessageUse, &[&str]),
-        conflicts: [usize; 2],
+        Waiting { title, point, guard, message, local_sets, creates, conflicts }: Waiting<'_, 'a>,
         mut take: impl FnMut(&mut Self, Delivery, Vec<Op>) -> (Option<Node>, Vec<Op>),
     ) {
         let Some(port) = self.ports.port(context, message) else { return };
         let ty = message::content_type(context, port.input.as_ref(), message.variable.as_ref());
-        let mut fits = Vec::new();
+        let keys = correlation::routing_keys(self.out, context, message, local_sets, ty.as_ref());
+        let (is_open, mut offers) = (matches!(port.sender, Sender::Open { .. }), Vec::new());
         for arrival in self.arrivals(context, message, &port, ty.as_ref()) {
-            let matches =
-                correlation::correlates(self.out, context, message, local_sets, ty.as_ref(), &arrival.message);
-            let is_open = matches!(port.sender, Sender::Open { .. });
-            fits.push(if is_open { Term::FALSE } else { arrival.guard.clone().and(matches.clone().surely()) });
+            let matches = if is_open { Term::TRUE } else { correlation::correlates(self.out, &keys, &arrival.message) };
             let mut ops =
                 vec![self.out.scene(context, title), self.out.event(context, EventKind::Received, &message.operation)];
             ops.extend(arrival.before);
@@ -136,37 +137,46 @@ impl<'a> Inbound<'_, 'a> {
                     payload: None,
                 }),
             );
-            let delivery =
-                Delivery { message: arrival.message, slot_index: arrival.slot_index, conflicts, staged: None };
+            let (slot_index, is_ambiguous) = (arrival.slot_index, Term::Deferred(conflicts[1]));
+            let delivery = Delivery { message: arrival.message, slot_index, conflicts, is_ambiguous, staged: None };
             let (payload, taken) = take(self, delivery, [vec![transfer.clone()], arrival.after].concat());
             if let Op::Log(logged) = transfer
                 && let Logged::Transfer(transfer) = &mut self.out.graph.log[logged].what
             {
                 transfer.payload = payload;
             }
-            let fitting = if is_open { Term::TRUE } else { matches.possibly() };
-            self.out.step(
-                context,
-                point,
-                title,
-                Term::all([guard.clone(), arrival.guard, fitting]),
-                [ops, taken].concat(),
-            );
+            let can_take = Term::all([guard.clone(), arrival.guard.clone(), matches.clone().possibly()]);
+            let step = self.out.graph.steps.len();
+            self.out.step(context, point, title, can_take, [ops, taken].concat());
+            let step = Some(step).filter(|&step| step < self.out.graph.steps.len());
+            offers.push(Offer { step, is_there: arrival.guard, matches });
         }
+        // The standard raises this as soon as both activities wait, whether or not a message comes.
+        let mut conflict = vec![self.out.scene(context, format!("{title} waits"))];
+        conflict.extend(self.faults.standard_fault(self.out, context, "conflictingReceive", CONFLICT));
+        let is_conflict =
+            Term::all([guard.clone(), self.out.instance(context).created.is_set(), Term::Deferred(conflicts[0])]);
+        self.out.step(context, point, &format!("{title} conflicts"), is_conflict, conflict);
         let sets = message
             .correlations
             .iter()
             .filter_map(|it| Some(context.find(|frame| &frame.sets, &it.set)?.0))
             .sorted()
             .collect();
-        let port = (context.process, message.partner_link.to_string(), message.operation.to_string());
-        self.listeners.0.push(Listener {
-            port,
+        self.listeners.add(Listener {
+            process: context.process,
+            port: (message.partner_link.to_string(), message.operation.to_string()),
             point: point.clone(),
             is_waiting: point.is_reached().and(guard),
+            creates,
             sets,
-            fits,
-            conflicts,
+            open_keys: is_open.then_some(keys),
+            offers,
+            conflict: conflicts[0],
+            ambiguity: Some(conflicts[1]).filter(|_| !context.member.process.version.is_bpel4ws()),
+            assumed: self
+                .out
+                .assumed(context, format!("the values that route `{}` are not tracked", message.operation)),
         });
     }
 
@@ -193,7 +203,9 @@ impl<'a> Inbound<'_, 'a> {
         );
         let (created, conflicts) = (self.out.instance(context).created, [self.out.deferred(), self.out.deferred()]);
         let payload = message.variable.as_ref().and_then(|name| context.variable(name)).map(|variable| variable.node);
-        self.arrive(context, title, (point, Term::TRUE), (message, &[]), conflicts, |this, delivery, after| {
+        self.out.graph.starts.extend(creates.then(|| (point.clone(), context.process)));
+        let waiting = Waiting { title, point, guard: Term::TRUE, message, local_sets: &[], creates, conflicts };
+        self.arrive(context, waiting, |this, delivery, after| {
             let after = after.into_iter().chain(creates.then_some(Op::Set(created, Term::TRUE))).collect();
             (payload, this.accept(context, message, &delivery, after, next.clone()))
         });
@@ -202,12 +214,14 @@ impl<'a> Inbound<'_, 'a> {
     /// Where the messages of an event handler wait until its scope takes them.
     pub fn staging(&mut self, context: &Context, message: &MessageUse) -> Delivery {
         let record = self.out.cell(context, &format!("arriving {}", message.operation), Kind::Record);
-        let [content, slot_index] = [("message", Kind::Record), ("slot", Kind::Control)]
-            .map(|(name, kind)| self.out.graph.store.child(record, name, kind));
+        let [content, slot_index, ambiguous] =
+            [("message", Kind::Record), ("slot", Kind::Control), ("fits another", Kind::Control)]
+                .map(|(name, kind)| self.out.graph.store.child(record, name, kind));
         Delivery {
             message: Source::Node(content),
             slot_index: slot_index.read(),
             conflicts: [self.out.deferred(), self.out.deferred()],
+            is_ambiguous: ambiguous.read().is(Term::TRUE),
             staged: Some(record),
         }
     }
@@ -217,24 +231,13 @@ impl<'a> Inbound<'_, 'a> {
         let local_sets =
             on.body.scope().iter().flat_map(|scope| &scope.correlation_sets).map(|set| set.name.as_str()).collect_vec();
         let guard = self.out.instance(context).created.is_set().and(slot_index.is_unset());
-        self.arrive(
-            context,
-            &context.title,
-            (point, guard),
-            (&on.message, &local_sets),
-            staging.conflicts,
-            |_, delivery, after| {
-                (
-                    Some(*content),
-                    [
-                        vec![Op::Copy(*content, delivery.message), Op::Set(*slot_index, delivery.slot_index)],
-                        after,
-                        start.clone(),
-                    ]
-                    .concat(),
-                )
-            },
-        );
+        let (title, message, conflicts) = (&*context.title, &on.message, staging.conflicts);
+        let waiting = Waiting { title, point, guard, message, local_sets: &local_sets, creates: false, conflicts };
+        self.arrive(context, waiting, |_, delivery, after| {
+            let stage = vec![Op::Copy(*content, delivery.message), Op::Set(*slot_index, delivery.slot_index)];
+            let marks = staging.is_ambiguous.cells().into_iter().map(|cell| Op::Set(cell, Term::TRUE)).collect();
+            (Some(*content), [stage, Op::when(delivery.is_ambiguous, marks), after, start.clone()].concat())
+        });
     }
 
     pub fn accept_staged(
@@ -257,16 +260,10 @@ impl<'a> Inbound<'_, 'a> {
         next: Vec<Op>,
     ) -> Vec<Op> {
         let Some(port) = self.ports.port(context, message) else { return next };
-        let conflict_faults = [
-            ("conflictingReceive", "another activity waits for the same message"),
-            ("ambiguousReceive", "the message fits another activity too"),
+        let mut checks = vec![
+            FaultCheck::new(Term::Deferred(delivery.conflicts[0]), "conflictingReceive", CONFLICT),
+            FaultCheck::new(delivery.is_ambiguous.clone(), "ambiguousReceive", "the message fits another activity too"),
         ];
-        let mut checks = delivery
-            .conflicts
-            .iter()
-            .zip(conflict_faults)
-            .map(|(&deferred, (fault, why))| FaultCheck::new(Term::Deferred(deferred), fault, why))
-            .collect_vec();
         let request = port.is_two_way.then(|| self.ports.open_request(self.out, context, message));
         checks.extend(request.map(|it| {
             FaultCheck::new(it.is_set(), "conflictingRequest", "an earlier request on this exchange is still open")
@@ -297,24 +294,5 @@ impl<'a> Inbound<'_, 'a> {
             &after.clone(),
             [ops, initiate, after, content.finish, next].concat(),
         )
-    }
-}
-
-impl Listeners {
-    pub fn find_conflicting_receives(&self, graph: &mut Graph) {
-        for listeners in self.0.iter().into_group_map_by(|listener| &listener.port).into_values() {
-            let threads = listeners.iter().into_group_map_by(|listener| listener.point.cell);
-            for own in &listeners {
-                let others = threads
-                    .iter()
-                    .filter(|it| *it.0 != own.point.cell)
-                    .flat_map(|it| it.1)
-                    .sorted_by_key(|it| &it.point);
-                let (same, other): (Vec<&&Listener>, Vec<_>) = others.copied().partition(|it| it.sets == own.sets);
-                let ambiguous = other.iter().map(|it| it.is_waiting.clone().and(Term::any(it.fits.clone())));
-                graph.deferred[own.conflicts[0]] = Term::any(same.iter().map(|it| it.is_waiting.clone()));
-                graph.deferred[own.conflicts[1]] = Term::any(ambiguous);
-            }
-        }
     }
 }

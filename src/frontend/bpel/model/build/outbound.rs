@@ -10,12 +10,14 @@ use super::message::{Content, part_variables};
 use super::ports::Ports;
 use super::symbols::{Slot, status};
 use super::{correlation, message};
-use crate::frontend::bpel::model::environment::{Behaviour, End, Environment, Use};
+use crate::frontend::bpel::model::environment::{Behaviour, End, Environment, PartnerFaults, Use};
 use crate::frontend::bpel::model::graph::{EventKind, Logged, Op, Point, Route, Source, Transfer};
 use crate::frontend::bpel::model::store::{Kind, Node};
 use crate::frontend::bpel::model::term::Term;
 use crate::frontend::bpel::names::{QName, Reference};
-use crate::frontend::bpel::syntax::{Correlation, Initiate, Invoke, MessageUse, Pattern, VariableType};
+use crate::frontend::bpel::syntax::{
+    Activity, ActivityKind, Correlation, Initiate, Invoke, MessageUse, Pattern, VariableType,
+};
 use crate::frontend::bpel::wsdl::{Operation, Side};
 
 fn message_type(name: Option<&Reference>) -> Option<VariableType> {
@@ -127,6 +129,7 @@ impl<'a> Outbound<'_, 'a> {
                     let how = Term::word(fault.map_or(status::ANSWERED, |fault| &fault.local));
                     let mut answer =
                         vec![this.transfer(context, route, label.clone(), Some(content)), Op::Set(slot.status, how)];
+                    answer.extend(slot.taker.map(Op::clear));
                     answer.extend(
                         (fault.is_none() || slot.caller.is_some())
                             .then_some(Op::Copy(slot.answer, Source::Node(content))),
@@ -155,7 +158,8 @@ impl<'a> Outbound<'_, 'a> {
             Vec::new(),
         );
         let call = is_two_way.then(|| Call { context, invoke, operation, point: point.clone(), next: next.clone() });
-        let provider = self.environment.wires.get(&(context.process, message.partner_link.as_str())).copied();
+        let provider =
+            self.environment.wires.get(&(self.out.instance(context).member, message.partner_link.as_str())).copied();
         let correlations = message.correlations.iter().filter(|it| it.pattern != Some(Pattern::Response)).collect_vec();
         let ops = self.compose(context, (message, &correlations), ty.as_ref(), Vec::new(), |this, content| {
             let mut ops = vec![this.out.event(context, EventKind::Sent, &message.operation)];
@@ -191,9 +195,13 @@ impl<'a> Outbound<'_, 'a> {
         let declared = declared
             .map(|it| Fault { name: it.name.value.clone(), data: Some(message_type(it.message.as_ref())) })
             .collect_vec();
-        let default = if self.environment.settings.partner_faults { &Behaviour::Any } else { &Behaviour::Reply };
+        let allowed = self.environment.settings.partner_faults;
+        let default = if allowed == PartnerFaults::None { &Behaviour::Reply } else { &Behaviour::Any };
         let (answer, faults, done) = match self.environment.partners.get(message.operation.as_str()).unwrap_or(default)
         {
+            Behaviour::Any if allowed == PartnerFaults::Undeclared => {
+                (Some(outside(ty.as_ref(), None)), [declared, self.undeclared_faults(&call)].concat(), Vec::new())
+            }
             Behaviour::Any => {
                 if call.operation.is_none() {
                     self.out.abstracted(
@@ -227,6 +235,29 @@ impl<'a> Outbound<'_, 'a> {
             self.take_fault(&call, Term::TRUE, Route::FromPartner(partner.clone()), fault, data, Vec::new());
         }
         ops
+    }
+
+    /// `remoteFault` stands for all faults that no `catch` names. A `catch` of a fault that neither a WSDL, the
+    /// standard nor the process itself knows is meant for an undeclared one.
+    fn undeclared_faults(&self, call: &Call) -> Vec<Fault> {
+        let (scope, definitions) = (&call.context.member.process.scope, &call.context.member.definitions);
+        let operations = definitions.port_types.values().flat_map(|port| &port.operations);
+        let thrown = scope.activities().filter_map(|activity| match &activity.kind {
+            ActivityKind::Throw { fault, .. } => Some(fault),
+            _ => None,
+        });
+        let known = operations.flat_map(|it| &it.faults).map(|fault| &fault.name).chain(thrown).collect_vec();
+        let catches =
+            scope.activities().filter_map(Activity::handlers).chain([&scope.handlers]).flat_map(|it| &it.catches);
+        let caught = catches.filter_map(|catch| {
+            let name = catch.fault.as_ref().filter(|name| !name.is_bpel() && !known.contains(name))?;
+            Some(Fault { name: name.value.clone(), data: catch.variable.as_ref().map(|_| catch.variable_type.clone()) })
+        });
+        [self.named_fault(call, "remoteFault", Vec::new())]
+            .into_iter()
+            .chain(caught)
+            .unique_by(|it| it.name.clone())
+            .collect()
     }
 
     /// A fault that the WSDL does not declare takes the partner's namespace.
@@ -308,7 +339,7 @@ impl<'a> Outbound<'_, 'a> {
         }
         // The status stays, since no `reply` has answered the request.
         let has_failed =
-            slot.status.holds(status::OPEN).and(self.out.symbols.instances[provider.0].end.holds("faulted"));
+            slot.status.holds(status::OPEN).and(self.out.symbols.taker_is(slot, |it| it.end.holds("faulted")));
         let (fault, name) =
             (self.named_fault(call, "remoteFault", Vec::new()), self.out.symbols.instances[provider.0].name.clone());
         self.take_fault(

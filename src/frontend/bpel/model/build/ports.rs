@@ -42,6 +42,7 @@ pub struct Ports<'a> {
     environment: &'a Environment<'a>,
     /// The counter of the lines that the scripted client has sent.
     pub script_position: Node,
+    /// By instance. Those of one process share a port, unless its sender is open.
     ports: IndexMap<(End<'a>, &'a str), Port>,
     /// For each record that holds message exchanges, its open requests by exchange, partner link and operation.
     requests: FxHashMap<Node, IndexMap<[&'a str; 3], Node>>,
@@ -59,8 +60,7 @@ impl<'a> Ports<'a> {
             let receives = sites.iter().filter(|site| site.receives()).collect_vec();
             let callers = self.environment.callers(end, operation).collect_vec();
             if !receives.is_empty() || !callers.is_empty() {
-                let port = self.open_port(out, project, end, operation, &receives, &callers);
-                self.ports.insert((end, operation), port);
+                self.open_for_instances(out, project, end, operation, &receives, &callers);
             }
         }
         for (caller, operation, sites) in self.environment.operations() {
@@ -68,25 +68,35 @@ impl<'a> Ports<'a> {
                 && sites.iter().any(|site| site.role == Use::Invoke)
                 && !self.ports.contains_key(&(provider, operation))
             {
-                let port = self.open_port(
-                    out,
-                    project,
-                    provider,
-                    operation,
-                    &[],
-                    &self.environment.callers(provider, operation).collect_vec(),
-                );
-                self.ports.insert((provider, operation), port);
+                let callers = self.environment.callers(provider, operation).collect_vec();
+                self.open_for_instances(out, project, provider, operation, &[], &callers);
             }
         }
-        out.symbols.slots = self.ports.values().flat_map(|port| port.slots.clone()).collect();
+        out.symbols.slots = self.ports.values().flat_map(|port| port.slots.clone()).unique_by(|it| it.status).collect();
+    }
+
+    fn open_for_instances(
+        &mut self,
+        out: &mut Emitter,
+        project: &'a Project,
+        end: End<'a>,
+        name: &'a str,
+        receives: &[&Site],
+        callers: &[(usize, &Site)],
+    ) {
+        let instances = self.environment.instances_of(end.0).collect_vec();
+        let is_shared = self.environment.is_wired(end) || self.environment.is_scripted(end);
+        for providers in instances.chunks(if is_shared { instances.len() } else { 1 }) {
+            let port = self.open_port(out, project, (end, providers), name, receives, callers);
+            self.ports.extend(providers.iter().map(|&instance| (((instance, end.1), name), port.clone())));
+        }
     }
 
     fn open_port(
         &mut self,
         out: &mut Emitter,
         project: &'a Project,
-        end: End<'a>,
+        (end, providers): (End<'a>, &[usize]),
         name: &'a str,
         receives: &[&Site],
         callers: &[(usize, &Site)],
@@ -102,7 +112,8 @@ impl<'a> Ports<'a> {
         let record = out.graph.store.add(out.outside, &format!("{} {name}", end.1), Kind::Record, origin);
         let (sender, owners): (_, Vec<(Option<usize>, Option<usize>)>) = if environment.is_wired(end) {
             let room = |&(caller, site): &(usize, &Site)| {
-                vec![(Some(caller), None); if site.repeats { environment.settings.buffer } else { 1 }]
+                let count = if site.repeats { environment.settings.buffer } else { 1 };
+                environment.instances_of(caller).flat_map(move |instance| vec![(Some(instance), None); count])
             };
             (Sender::Process, callers.iter().flat_map(room).collect())
         } else if environment.is_scripted(end) {
@@ -111,8 +122,9 @@ impl<'a> Ports<'a> {
                 environment.script.iter().positions(|line| line.operation == name).map(|at| (None, Some(at))).collect(),
             )
         } else {
-            let quota =
-                environment.settings.messages.unwrap_or(receives.len().clamp(DEFAULT_MESSAGES, MOST_BY_DEFAULT));
+            // An event handler needs two messages to meet itself.
+            let wanted = receives.len() + usize::from(receives.iter().any(|site| site.role == Use::Event));
+            let quota = environment.settings.messages.unwrap_or(wanted.clamp(DEFAULT_MESSAGES, MOST_BY_DEFAULT));
             let can_take = if receives.iter().any(|site| site.repeats) { usize::MAX } else { receives.len() };
             let is_counted = can_take > quota || (is_two_way && can_take > 1);
             let sent = is_counted.then(|| out.graph.store.counter(record, "sent", quota, origin));
@@ -134,7 +146,9 @@ impl<'a> Ports<'a> {
                 ["request", "answer"].map(|it| store.add(record, &format!("{it} {}", at + 1), Kind::Record, origin));
             let (partner_link, operation) = (end.1.to_owned(), name.to_owned());
             Slot {
-                provider: end.0,
+                providers: providers.to_vec(),
+                taker: (providers.len() > 1 && is_two_way)
+                    .then(|| store.add(record, &format!("taker {}", at + 1), Kind::Control, origin)),
                 partner_link,
                 operation,
                 caller,

@@ -8,10 +8,14 @@ use crate::frontend::bpel::model::store::Node;
 use crate::frontend::bpel::model::term::Term;
 use crate::source::Span;
 
-/// The cells that hold the status of one process.
+/// The cells that hold the status of one instance of a process.
 #[derive(Clone)]
 pub struct Instance {
+    /// That of its process, with `#1`, `#2` and so on if there are several.
     pub name: String,
+    pub process: String,
+    /// The index of its process in the project.
+    pub member: usize,
     pub created: Node,
     /// `completed`, `faulted` or `exited`.
     pub end: Node,
@@ -21,19 +25,28 @@ pub struct Instance {
     pub frame: Node,
 }
 
+impl Instance {
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || self.process == name
+    }
+}
+
 /// What the status cell of a slot holds. Any other text is the name of the fault that answered the request.
 pub mod status {
     pub const SENT: &str = "on its way";
     pub const OPEN: &str = "not answered";
     pub const ANSWERED: &str = "answered normally";
+    pub const LOST: &str = "taken by nobody";
 }
 
 #[derive(Clone)]
 pub struct Slot {
-    pub provider: usize,
+    /// The instances that may take it, and if they are several, the cell that says which has an open request.
+    pub providers: Vec<usize>,
+    pub taker: Option<Node>,
     pub partner_link: String,
     pub operation: String,
-    /// The process that calls; none for a partner outside.
+    /// The instance that calls; none for a partner outside.
     pub caller: Option<usize>,
     /// Its line in the client's script.
     pub line: Option<usize>,
@@ -58,4 +71,12 @@ pub struct Symbols {
     pub activities: BTreeMap<Span, (String, Vec<Point>)>,
     /// Set once a step has rested on an abstraction.
     pub assumed: Option<Node>,
+}
+
+impl Symbols {
+    /// Whether the instance that has taken an open request passes a test.
+    pub fn taker_is(&self, slot: &Slot, test: impl Fn(&Instance) -> Term) -> Term {
+        let has_taken = |at: usize| Term::all(slot.taker.map(|taker| taker.read().is(Term::count(at))));
+        Term::any(slot.providers.iter().map(|&at| has_taken(at).and(test(&self.instances[at]))))
+    }
 }

@@ -27,7 +27,7 @@ fn in_process(content: &str, test: impl FnOnce(&mut Emitter, &Context)) {
     let process = parse::process(Markup::new(file, &mut findings), document.root_element(), &mut 0).unwrap().process;
     let member = Member { process, definitions: Arc::default(), documents: Vec::new(), is_complete: true };
     let mut out = Emitter::new(member.process.span);
-    out.declare_instance(&member.process);
+    out.declare_instance(&member.process, 0, None);
     let frame = Rc::new(Frame::new(out.symbols.instances[0].frame, None));
     test(&mut out, &Context::new(0, &member, frame));
 }
