@@ -99,6 +99,16 @@ fn structured_activities_and_handlers_run_in_the_order_of_the_standard() {
 }
 
 #[test]
+fn a_run_of_two_instances_shows_which_one_takes_each_message() {
+    let sends = ["start=1", "start=2", "poke=2"].into_iter().flat_map(|message| ["--send", message]);
+    let args: Vec<&str> = ["fixtures/cases/bpel/instances-mixed-up/p.bpel"].into_iter().chain(sends).collect();
+    let output = text([&["check", "--only", "no_uncaught_fault"], &args[..]].concat()).stdout;
+    assert_has(&output, "p#2: receive begin");
+    assert_has(&output, "p#1: receive confirm");
+    assert_engines_agree(&args);
+}
+
+#[test]
 fn all_findings_come_in_one_run_with_their_rule() {
     let folder = Folder::copy_of("bpel/loan");
     folder.edit("loan.bpel", r#"<link name="small"/>"#, r#"<link name="small"/><link name="small"/>"#);

@@ -18,6 +18,7 @@ mod exports;
 mod hostile_input;
 mod judge_isolation;
 mod judge_jdk;
+mod judge_libxml2;
 mod judge_postgres;
 mod library;
 mod manual;

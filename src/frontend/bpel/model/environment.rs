@@ -38,7 +38,7 @@ pub enum Behaviour {
 }
 
 /// With which faults an open partner may answer.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PartnerFaults {
     None,
     Declared,

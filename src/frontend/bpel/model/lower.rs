@@ -25,6 +25,8 @@ pub struct Encoding {
     /// The note that a step writes for each of its log entries, with the entry's index.
     pub log_note: NoteId,
     pub standard_fault: FlagId,
+    /// Set by the steps that reach a bound, if there are any. They have no successor, so no state has it set.
+    past_bound: Option<VarId>,
 }
 
 impl Encoding {
@@ -35,6 +37,19 @@ impl Encoding {
 
     pub fn cells(&self) -> impl Iterator<Item = (VarId, Node)> {
         self.variables.iter().map(|(&cell, &variable)| (variable, cell))
+    }
+
+    /// The analysis finds no values past a bound, so a condition that it found constant may still change there.
+    /// Engines would trust a constant.
+    pub fn doubt_constants(&self, system: &mut System) {
+        let Some(past_bound) = self.past_bound.map(Expr::variable) else { return };
+        for property in &mut system.properties {
+            property.goal = property.goal.map_conditions(&mut |condition| match condition {
+                Expr::Bool(true) => !past_bound.clone(),
+                Expr::Bool(false) => past_bound.clone(),
+                _ => condition.clone(),
+            });
+        }
     }
 
     fn is_at(&self, system: &System, cell: Node, position: u32) -> Expr {
@@ -169,7 +184,10 @@ pub fn lower(graph: &Graph, analysis: Analysis, observed: &[Node], system: &mut 
             .insert(cell, system.add_variable(Variable::new(name, Vec::new(), ty, store[cell].origin).in_group(group)));
     }
     let (log_note, assumed) = (system.add_note("told"), system.add_note("assumed"));
-    let encoding = Encoding { analysis, variables, log_note, standard_fault: system.add_flag("standard fault") };
+    let mut has_bound = false;
+    graph.steps.iter().for_each(|step| Op::visit_all(&step.ops, &mut |op| has_bound |= matches!(op, Op::Bound(_))));
+    let past_bound = has_bound.then(|| system.add_variable(Variable::new("past a bound", Vec::new(), BOOL, system.origin)));
+    let encoding = Encoding { analysis, variables, log_note, past_bound, standard_fault: system.add_flag("standard fault") };
     let mut lowering = Lowering {
         graph,
         encoding: &encoding,
@@ -244,6 +262,7 @@ impl Lowering<'_> {
                         .bounds
                         .entry(*bound)
                         .or_insert_with(|| self.system.add_bound(self.graph.bounds[*bound].clone()));
+                    block.extend(encoding.past_bound.map(|variable| Stmt::assign(origin, variable, [], Expr::TRUE)));
                     block.push(Stmt::check(origin, Expr::FALSE, Failure::Bound(bound)));
                 }
                 Op::Log(log_note) => {

@@ -132,6 +132,7 @@ pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
             property.undefined = untracked;
         }
     }
+    encoding.doubt_constants(&mut system);
     let Graph { store, log, waits, .. } = graph;
     Some(Design {
         system,

@@ -11,7 +11,7 @@ use super::value::Value;
 
 /// What a field is, if an option or the schema fixes it.
 pub fn fixed_value(shape: &Shape, payload: Option<&Payload>, path: &[String]) -> Option<Value> {
-    if (1..=path.len()).any(|depth| shape.descend(&path[..depth]).presence == Presence::Never) {
+    if shape.rules_out_path(path) {
         return Some(Value::Absent);
     }
     let (payload, own) = (payload.filter(|_| !path.iter().any(|step| field::is_group(step)))?, shape.descend(path));

@@ -191,6 +191,10 @@ impl Shape {
         definitions.is_closed(content) && !is_derived && !is_substitute && !is_anywhere
     }
 
+    pub fn rules_out_path(&self, path: &[String]) -> bool {
+        (1..=path.len()).any(|depth| self.descend(&path[..depth]).presence == Presence::Never)
+    }
+
     /// The step to the member that users write as `local`.
     pub fn step_to(&self, local: &str) -> Option<String> {
         self.members().into_iter().map(|member| member.0).find(|step| field::local(step) == local)

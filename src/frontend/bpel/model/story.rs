@@ -41,8 +41,8 @@ pub fn lift(model: &Composition, system: &System, sources: &Sources, run: &Run) 
     for (at, step) in run.steps.iter().enumerate() {
         for record in &step.log {
             match &record.effect {
-                Effect::Wrote { variable, after, .. } => {
-                    builder.write(cells[variable], system[*variable].offset, *after)
+                Effect::Wrote { variable, after, .. } if let Some(&cell) = cells.get(variable) => {
+                    builder.write(cell, system[*variable].offset, *after)
                 }
                 Effect::Noted(note, values) if *note == model.encoding.log_note => {
                     builder.add_entry(at, &model.log[values[0] as usize])

@@ -1,11 +1,30 @@
 //! Traversals of the syntax tree.
 
-use super::{Activity, ActivityKind, Handlers, MessageUse, Process, Scope};
+use super::{
+    Activity, ActivityKind, AssignStep, FromSpec, Handlers, Literal, LiteralValue, MessageUse, Process, Scope,
+    XmlElement,
+};
 
 impl Process {
     /// Its own scope, and then all inside it.
     pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
         [&self.scope].into_iter().chain(self.scope.activities().filter_map(Activity::scope))
+    }
+
+    /// The elements in its literals, at any depth.
+    pub fn literal_elements(&self) -> impl Iterator<Item = &XmlElement> {
+        let steps = self.scope.activities().flat_map(|activity| match &activity.kind {
+            ActivityKind::Assign { steps, .. } => &steps[..],
+            _ => &[],
+        });
+        let copied = steps.filter_map(|step| if let AssignStep::Copy(copy) = step { Some(&copy.from) } else { None });
+        let initial = self.scopes().flat_map(|scope| &scope.variables).filter_map(|it| it.initial.as_deref());
+        let roots = copied.chain(initial).filter_map(|from| match from {
+            FromSpec::Literal(Literal { value: LiteralValue::Element(element) }) => Some(element),
+            _ => None,
+        });
+        let mut pending: Vec<_> = roots.collect();
+        std::iter::from_fn(move || pending.pop().inspect(|element| pending.extend(&element.children)))
     }
 }
 

@@ -1,18 +1,24 @@
 //! Where in a process an activity stands: what is declared around it, and who catches and compensates for it.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::isolation::IsolatedScope;
 use crate::frontend::bpel::model::graph::{Op, Point};
 use crate::frontend::bpel::model::shape::Shape;
 use crate::frontend::bpel::model::store::Node;
 use crate::frontend::bpel::model::term::Term;
+use crate::frontend::bpel::names::QName;
 use crate::frontend::bpel::project::Member;
 use crate::frontend::bpel::syntax::{Activity, ActivityId, CorrelationSet, MessageUse, PartnerLink, VariableType};
 use crate::frontend::bpel::wsdl::{Operation, Side};
 use crate::source::Span;
+
+/// The elements that a literal of the process has several of in one parent, whatever the schema says.
+pub type RepeatedNames = Arc<FxHashSet<QName>>;
 
 #[derive(Clone)]
 pub struct Variable {
@@ -21,6 +27,7 @@ pub struct Variable {
     pub shape: Shape,
     /// For each part, the cell that is set once it has a value. Where the parts are not known, one stands for all.
     pub flags: Vec<(String, Node)>,
+    pub repeated: RepeatedNames,
 }
 
 #[derive(Clone, Copy)]
@@ -46,6 +53,7 @@ pub struct Frame<'a> {
 pub struct Context<'a> {
     pub process: usize,
     pub member: &'a Member,
+    pub repeated: RepeatedNames,
     pub frame: Rc<Frame<'a>>,
     pub thread: Node,
     /// The activity that is being built.
@@ -100,6 +108,14 @@ impl<'a> Context<'a> {
         Self {
             process,
             member,
+            repeated: Arc::new(
+                member
+                    .process
+                    .literal_elements()
+                    .flat_map(|it| it.children.iter().map(|child| &child.name).duplicates())
+                    .cloned()
+                    .collect(),
+            ),
             thread: frame.node,
             frame,
             origin: member.process.span,

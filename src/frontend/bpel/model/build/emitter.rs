@@ -61,7 +61,7 @@ impl Emitter {
             .map_or(vec![String::new()], |it| it.parts.iter().map(|part| part.name.to_string()).collect());
         let flag = |part: String| (store.child(node, format!("{part} is set").trim_start(), Kind::Control), part);
         let flags = parts.into_iter().map(flag).map(|(flag, part)| (part, flag)).collect();
-        let variable = Variable { node, ty: ty.cloned(), shape, flags };
+        let variable = Variable { node, ty: ty.cloned(), shape, flags, repeated: context.repeated.clone() };
         self.symbols.variables.push((context.process, name.to_string(), variable.clone()));
         frame.variables.insert(name, variable);
     }

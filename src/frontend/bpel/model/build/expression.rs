@@ -165,15 +165,8 @@ impl Evaluator<'_> {
         XPathValue::Nodes(place)
     }
 
-    /// Runs `read` where engines let a query select nothing.
-    fn leniently<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
-        let (known, result) = (self.checks.len(), read(self));
-        self.checks.extract_if(known.., |check| check.is_selection()).for_each(drop);
-        result
-    }
-
     fn count(&mut self, xpath: &XPath) -> XPathValue {
-        let Some(place) = self.leniently(|this| this.nodes(xpath)) else {
+        let Some(place) = self.nodes(xpath) else {
             return self.untracked("the number of these nodes");
         };
         let count = |first: Term, otherwise: Term| Term::apply(Function::Count, [first, otherwise]);
@@ -205,8 +198,8 @@ impl Evaluator<'_> {
     fn read(&mut self, place: Option<Place>) -> XPathValue {
         let Some(place) = place else { return XPathValue::Unknown };
         self.checks.push(place.is_uninitialised());
-        let why = format!("a query in `{}` selects nothing", self.expression.text);
-        self.checks.push(FaultCheck::selection(place.is_empty(self.out), why));
+        let why = format!("a query in `{}` does not select exactly one node", self.expression.text);
+        self.checks.push(FaultCheck::selection(place.is_empty(self.out).or(place.is_several(self.out)), why));
         let shape = place.shape();
         let simple =
             shape.simple().filter(|_| shape.element.is_none() || self.context.member.process.version.is_bpel4ws());
@@ -270,7 +263,7 @@ impl Evaluator<'_> {
                 self.read(place)
             }
             _ if !function.namespace.is_empty() => {
-                self.leniently(|this| arguments.iter().for_each(|argument| _ = this.value(argument)));
+                arguments.iter().for_each(|argument| _ = self.value(argument));
                 self.untracked(&format!("`{function}()`"))
             }
             ("true", []) => XPathValue::Truth(Term::TRUE),

@@ -44,7 +44,7 @@ pub use self::context::Variable;
 use self::context::{Context, Frame};
 pub use self::symbols::{Instance, Slot, Symbols, status};
 use crate::frontend::Reader;
-use crate::frontend::bpel::model::environment::{Environment, PartnerFaults};
+use crate::frontend::bpel::model::environment::Environment;
 use crate::frontend::bpel::model::graph::{Graph, Op, Step};
 use crate::frontend::bpel::model::store::Kind;
 use crate::frontend::bpel::model::term::Term;
@@ -60,9 +60,7 @@ pub fn build<'a>(
 ) -> Fallible<(Graph, Symbols)> {
     let mut builder = Builder::new(project, environment, activity::without_links);
     (0..environment.instances.len()).for_each(|index| process(&mut builder, project, index));
-    if environment.settings.partner_faults < PartnerFaults::Undeclared {
-        project.members.iter().for_each(|member| excuse_catch_alls(&mut builder.out.symbols, &member.process));
-    }
+    project.members.iter().for_each(|member| excuse_catch_alls(&mut builder.out.symbols, &member.process));
     reader.abstractions.append(&mut builder.out.abstractions);
     reader.assumptions.append(&mut builder.out.assumptions);
     if builder.out.is_too_large() {
@@ -75,7 +73,7 @@ pub fn build<'a>(
     Ok(builder.finish())
 }
 
-/// A `catchAll` around an `invoke` is there for undeclared faults too, so it need not run without them.
+/// A `catchAll` around an `invoke` is there for faults that the model leaves out too, so it need not run.
 fn excuse_catch_alls(symbols: &mut Symbols, process: &Process) {
     let own = (&process.scope.handlers, &*process.scope.body);
     let inner =

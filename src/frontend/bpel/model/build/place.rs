@@ -73,7 +73,11 @@ impl Place {
     pub fn is_empty(&self, out: &mut Emitter) -> Term {
         match self.extent {
             Extent::Nothing | Extent::Text => self.first(out).is(Term::ABSENT),
-            _ if self.path.len() > 1 => node(out, self).read().is(Term::ABSENT),
+            _ if self.path.len() > 1 => {
+                // What the schema rules out is there only if the process has written it.
+                let (cell, is_ruled_out) = (node(out, self), self.variable.shape.rules_out_path(&self.path));
+                cell.read().is(Term::ABSENT).or(if is_ruled_out { cell.is_unset() } else { Term::FALSE })
+            }
             _ => Term::FALSE,
         }
     }
@@ -138,8 +142,9 @@ impl Place {
             (Axis::Child, NodeTest::Text) if !self.shape().is_complex() => self.with(Extent::Text),
             (Axis::Child, NodeTest::Name(name)) => {
                 self.path.push(field::element(name));
-                // Without a schema an element is taken to occur once, unless the path asks for a position.
-                let is_list = self.shape().repeated || !step.predicates.is_empty();
+                // An element is taken to occur once, unless the schema, a literal or the path says otherwise.
+                let is_list =
+                    self.shape().repeated || self.variable.repeated.contains(name) || !step.predicates.is_empty();
                 self.with(if is_list { Extent::List } else { Extent::Node })
             }
             (Axis::Attribute, NodeTest::Name(name)) => {
@@ -210,8 +215,13 @@ pub fn property_place(context: &Context, name: &str, property: &QName) -> Option
 
 pub fn property_path(context: &Context, property: &QName, ty: &VariableType) -> Option<Vec<String>> {
     let alias = context.member.definitions.alias(property, ty)?;
-    let variable =
-        Variable { node: context.frame.node, ty: Some(ty.clone()), shape: context.shape(Some(ty)), flags: Vec::new() };
+    let variable = Variable {
+        node: context.frame.node,
+        ty: Some(ty.clone()),
+        shape: context.shape(Some(ty)),
+        flags: Vec::new(),
+        repeated: Default::default(),
+    };
     let path = vec![alias.part.as_ref().map(|part| part.to_string()).unwrap_or_default()];
     let place = Place { name: String::new(), variable, path, extent: Extent::Node }.query(alias.query.as_ref());
     place.is_exact().then_some(place.path)
