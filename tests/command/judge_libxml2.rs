@@ -104,7 +104,10 @@ impl Grammar {
             8 => format!("{}({a})", self.one_of(&["-", "number", "floor", "ceiling", "round"])),
             9 => format!("{}({a})", self.one_of(&["not", "boolean", "string", "string-length", "normalize-space"])),
             10 => format!("{}({a}, {b})", self.one_of(&["concat", "contains", "starts-with"])),
-            11 => without_signs(&format!("{}({a}, {b})", self.one_of(&["substring", "substring-before", "substring-after"]))),
+            11 => without_signs(&format!(
+                "{}({a}, {b})",
+                self.one_of(&["substring", "substring-before", "substring-after"])
+            )),
             12 => without_signs(&format!("{}({a}, {b}, {c})", self.one_of(&["substring", "translate"]))),
             // Operators without brackets, for their precedence.
             _ => format!(

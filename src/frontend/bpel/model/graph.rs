@@ -89,6 +89,8 @@ pub struct Branch {
 
 #[derive(Clone, Debug)]
 pub enum Source {
+    /// What the schema demands is there, with no known text. Everything else is absent.
+    Skeleton(Shape),
     Node(Node),
     /// A variable, with the cells that say which of its parts are set.
     Whole(Node),

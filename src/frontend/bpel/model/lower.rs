@@ -186,8 +186,10 @@ pub fn lower(graph: &Graph, analysis: Analysis, observed: &[Node], system: &mut 
     let (log_note, assumed) = (system.add_note("told"), system.add_note("assumed"));
     let mut has_bound = false;
     graph.steps.iter().for_each(|step| Op::visit_all(&step.ops, &mut |op| has_bound |= matches!(op, Op::Bound(_))));
-    let past_bound = has_bound.then(|| system.add_variable(Variable::new("past a bound", Vec::new(), BOOL, system.origin)));
-    let encoding = Encoding { analysis, variables, log_note, past_bound, standard_fault: system.add_flag("standard fault") };
+    let past_bound =
+        has_bound.then(|| system.add_variable(Variable::new("past a bound", Vec::new(), BOOL, system.origin)));
+    let encoding =
+        Encoding { analysis, variables, log_note, past_bound, standard_fault: system.add_flag("standard fault") };
     let mut lowering = Lowering {
         graph,
         encoding: &encoding,

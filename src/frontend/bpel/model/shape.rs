@@ -195,6 +195,12 @@ impl Shape {
         (1..=path.len()).any(|depth| self.descend(&path[..depth]).presence == Presence::Never)
     }
 
+    /// Whether a valid document may have nothing at a path.
+    pub fn may_lack(&self, path: &[String]) -> bool {
+        let mut steps = (1..=path.len()).map(|depth| self.descend(&path[..depth]));
+        steps.any(|it| matches!(it.presence, Presence::Optional | Presence::Never) || !it.branches.is_empty())
+    }
+
     /// The step to the member that users write as `local`.
     pub fn step_to(&self, local: &str) -> Option<String> {
         self.members().into_iter().map(|member| member.0).find(|step| field::local(step) == local)

@@ -41,6 +41,7 @@ fn write(store: &mut Store, top: Node, source: &Source, cell: Node) -> Option<Op
         Source::Text(_) if field::is_attribute(&path[0]) => return None,
         Source::Text(_) => Term::ABSENT,
         Source::Xml(element) => Term::Const(literal_value(element, &path)),
+        Source::Skeleton(shape) => shape.may_lack(&path).then_some(Term::ABSENT)?,
         Source::Unknown => Term::UNKNOWN,
         Source::Everywhere(_) if outside::is_later(&path) => Term::ABSENT,
         Source::Everywhere(value) => value.clone(),
@@ -114,10 +115,13 @@ pub fn slice(graph: &mut Graph, observed: impl IntoIterator<Item = Node>) -> Vec
                 if matches!(source, Source::Unknown) {
                     ops.extend(later_siblings(store, top).flat_map(cells).map(|cell| Op::Set(cell, Term::UNKNOWN)));
                 }
-                // An element's text includes that of its descendants, so a write below it makes it unknown.
+                // A write creates the elements around it. Their text includes that of descendants, but no attributes.
                 let around = store.lineage(top).skip(1).take_while(|&it| store[it].kind == Kind::Data);
-                let stale = around.filter(|it| kept.contains(it) && !field::is_attribute(&store[top].name));
-                ops.extend(stale.map(|it| Op::Set(it, Term::Const(Value::Other([].into())))));
+                for element in around.filter(|it| kept.contains(it)) {
+                    let is_attribute = field::is_attribute(&store[top].name);
+                    let changes = if is_attribute { element.read().is(Term::ABSENT) } else { Term::TRUE };
+                    ops.extend(Op::when(changes, vec![Op::Set(element, Term::Const(Value::Other([].into())))]));
+                }
                 ops
             }
             other => vec![other],

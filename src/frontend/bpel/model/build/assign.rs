@@ -92,6 +92,7 @@ pub fn initialise(
     let (from, mut checks) = origin(out, context, from);
     if let CopySource::Place(from) = &from {
         checks.extend([is_missing(out, from), is_ambiguous(out, from)]);
+        from.report_if_not_followed(out, variable.name.span);
     }
     let (CopyEffect { checks, ops, .. }, context) = (write(out, to, from, checks), context.at(variable.name.span));
     let logged = out.scene(&context, format!("`{}` gets its first value", variable.name));
@@ -197,10 +198,8 @@ fn copy_step(out: &mut Emitter, context: &Context, copy: &CopyStep, strict: bool
     let is_done = !Term::any(ignored.map(|check| check.when));
     if let CopySource::Place(from) = &from {
         checks.push(is_ambiguous(out, from));
-        if from.extent == Extent::Unknown && from.shape().is_known() && !copy.ignore_missing_from_data {
-            let text = format!("a path into `{}` that is not followed is taken to select one node", from.name);
-            out.abstracted(copy.span, &text);
-            out.graph.unchecked_selection.get_or_insert(text);
+        if !copy.ignore_missing_from_data {
+            from.report_if_not_followed(out, copy.span);
         }
     }
     let Some(to) = to else { return CopyEffect { checks, ..CopyEffect::default() } };
@@ -246,8 +245,15 @@ fn write(out: &mut Emitter, to: Place, from: CopySource, checks: Vec<FaultCheck>
         CopySource::Other(source) if !to.path.is_empty() => source,
         _ => Source::Unknown,
     };
-    let ops = [vec![Op::Copy(node(out, &to), source)], flags].concat();
+    let ops = [create_part(out, &to), vec![Op::Copy(node(out, &to), source)], flags].concat();
     CopyEffect { checks, ops, changes: Some((to.name, to.variable.node)) }
+}
+
+/// Engines create a part that has no value yet when something is copied into it.
+fn create_part(out: &mut Emitter, to: &Place) -> Vec<Op> {
+    let [name, _, ..] = &to.path[..] else { return Vec::new() };
+    let part = Place { path: vec![name.clone()], ..to.clone() };
+    Op::when(part.is_uninitialised().when, vec![Op::Copy(node(out, &part), Source::Skeleton(part.shape()))])
 }
 
 pub fn validation(out: &mut Emitter, context: &Context, name: &str) -> Vec<FaultCheck> {

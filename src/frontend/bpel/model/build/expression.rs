@@ -200,6 +200,7 @@ impl Evaluator<'_> {
         self.checks.push(place.is_uninitialised());
         let why = format!("a query in `{}` does not select exactly one node", self.expression.text);
         self.checks.push(FaultCheck::selection(place.is_empty(self.out).or(place.is_several(self.out)), why));
+        place.report_if_not_followed(self.out, self.expression.span);
         let shape = place.shape();
         let simple =
             shape.simple().filter(|_| shape.element.is_none() || self.context.member.process.version.is_bpel4ws());

@@ -11,6 +11,7 @@ use crate::frontend::bpel::model::term::Term;
 use crate::frontend::bpel::names::QName;
 use crate::frontend::bpel::syntax::{Expression, VariableType};
 use crate::frontend::bpel::xpath::{Axis, NodeTest, PathStart, Step, XPath};
+use crate::source::Span;
 
 /// The highest position in a predicate that has a cell of its own.
 const LAST_POSITION: f64 = 16.0;
@@ -73,11 +74,7 @@ impl Place {
     pub fn is_empty(&self, out: &mut Emitter) -> Term {
         match self.extent {
             Extent::Nothing | Extent::Text => self.first(out).is(Term::ABSENT),
-            _ if self.path.len() > 1 => {
-                // What the schema rules out is there only if the process has written it.
-                let (cell, is_ruled_out) = (node(out, self), self.variable.shape.rules_out_path(&self.path));
-                cell.read().is(Term::ABSENT).or(if is_ruled_out { cell.is_unset() } else { Term::FALSE })
-            }
+            _ if self.path.len() > 1 => node(out, self).read().is(Term::ABSENT),
             _ => Term::FALSE,
         }
     }
@@ -85,6 +82,15 @@ impl Place {
     /// It surely selects more than one node.
     pub fn is_several(&self, out: &mut Emitter) -> Term {
         self.second(out).through(Function::Exists).surely()
+    }
+
+    /// For a place that must be exactly one node: the model cannot tell whether an unknown one is.
+    pub fn report_if_not_followed(&self, out: &mut Emitter, span: Span) {
+        if self.extent == Extent::Unknown && self.shape().is_known() {
+            let text = format!("a path into `{}` that is not followed is taken to select one node", self.name);
+            out.abstracted(span, &text);
+            out.graph.unchecked_selection.get_or_insert(text);
+        }
     }
 
     /// One of the elements with the name of the last step.
