@@ -17,6 +17,8 @@ pub struct Generator {
     pub variables: Vec<VarId>,
     pub counter: Option<VarId>,
     pub bag: Option<Multiset>,
+    /// Counters that only the transitions of a net change.
+    pub places: Vec<VarId>,
     pub table: Option<TableId>,
     pub definitions: Vec<DefinitionId>,
     pub scope: Vec<LocalId>,
@@ -25,7 +27,19 @@ pub struct Generator {
 impl Generator {
     pub fn new(rng: Rng, system: System, is_careless: bool) -> Self {
         let (types, variables, definitions, scope) = Default::default();
-        Self { rng, system, is_careless, types, variables, counter: None, bag: None, table: None, definitions, scope }
+        Self {
+            rng,
+            system,
+            is_careless,
+            types,
+            variables,
+            counter: None,
+            bag: None,
+            places: Vec::new(),
+            table: None,
+            definitions,
+            scope,
+        }
     }
 
     pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {

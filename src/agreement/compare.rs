@@ -106,7 +106,8 @@ fn check_verdict(goal: &Goal, answer: &Answer, reference: &Answer) -> Result<(),
         let atoms = goal.conditions();
         atoms.iter().any(|&atom| !matches!(atom, Expr::Bool(_)) && atoms.contains(&&!atom.clone()))
     };
-    let is_more_precise = expected.is_none() && given == Some(&true) && matches!(goal, Goal::Ltl(_)) && has_opposites();
+    let is_more_precise =
+        expected.is_none() && given == Some(&true) && matches!(goal, Goal::Ltl(_) | Goal::Ctl(_)) && has_opposites();
     if is_more_precise || (given == expected && answer.missed == reference.missed) {
         return Ok(());
     }

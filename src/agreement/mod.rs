@@ -6,6 +6,7 @@
 mod code;
 mod compare;
 pub mod random;
+mod structure;
 mod symmetric;
 mod tuned;
 
@@ -14,7 +15,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use crate::answer::{Budget, Engine};
-use crate::checker::{CHECKERS, Checker, Provenance};
+use crate::checker::{CHECKERS, Checker, Form, Provenance};
 
 /// Whether a test can use this checker. If not, the test says that it skips; in CI it fails.
 pub fn can_test(checker: &dyn Checker) -> bool {
@@ -33,10 +34,14 @@ fn setting(name: &str, default: u64) -> u64 {
 fn agree(checkers: &[&dyn Checker], default_cases: u64, tricky_seeds: &[u64]) {
     let (first, cases) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases));
     let (mut tally, mut failures) = (BTreeMap::new(), Vec::new());
-    for seed in (first..first + cases).chain(tricky_seeds.iter().copied().filter(|_| cases == default_cases)) {
-        let (sources, system) = random::system(seed);
+    // Half the cases are structured systems in that form, and a quarter the same kind lowered.
+    let usual =
+        (first..first + cases).map(|seed| (seed, seed % 4 != 0, [Form::Lowered, Form::Structured][seed as usize % 2]));
+    let tricky = tricky_seeds.iter().filter(|_| cases == default_cases).map(|&seed| (seed, false, Form::Lowered));
+    for (seed, has_structure, form) in usual.chain(tricky) {
+        let (sources, system) = if has_structure { random::structured(seed) } else { random::system(seed) };
         let provenance = Provenance { sources: &sources, parameters: &IndexMap::new() };
-        let engines: Vec<Box<dyn Engine>> = checkers.iter().map(|checker| checker.engine(provenance)).collect();
+        let engines: Vec<Box<dyn Engine>> = checkers.iter().map(|checker| checker.engine(provenance, form)).collect();
         let budget = Budget { keep: std::env::var_os("AGREEMENT_KEEP").map(Into::into), ..Budget::for_seconds(600) };
         let differences = compare::differences(&system, &engines, &budget, &mut tally);
         if !differences.is_empty() {

@@ -1,5 +1,7 @@
 //! Small random systems with properties and fairness, which use every construct of the IR.
 
+use std::ops::RangeInclusive;
+
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -33,12 +35,24 @@ const AWKWARD_NAMES: [&str; 16] = [
 
 /// A finished system, the same for the same seed. About a third may fault or reach a bound.
 pub fn system(seed: u64) -> (Sources, System) {
+    generate(seed, false)
+}
+
+/// One that also has components and collections, and so less of all else.
+pub fn structured(seed: u64) -> (Sources, System) {
+    generate(seed, true)
+}
+
+fn generate(seed: u64, has_structure: bool) -> (Sources, System) {
     let (mut sources, mut rng) = (Sources::default(), Rng::with_seed(seed));
     let origin = Span::start_of(sources.add("random", ""));
     let is_careless = rng.u32(0..5) < 2;
     let mut generator = Generator::new(rng, System::new("random", origin), is_careless);
-    generator.declarations();
-    for _ in 0..generator.rng.u32(2..=5) {
+    generator.declarations(if has_structure { 1..=1 } else { 2..=4 }, if has_structure { 3 } else { 300 });
+    if has_structure {
+        generator.structure();
+    }
+    for _ in 0..generator.rng.u32(if has_structure { 0..=1 } else { 2..=5 }) {
         generator.action();
     }
     generator.fairness();
@@ -53,17 +67,17 @@ impl Generator {
         self.pick(&AWKWARD_NAMES)
     }
 
-    fn declarations(&mut self) {
+    fn declarations(&mut self, variables: RangeInclusive<u32>, most_states: usize) {
         let (origin, low) = (self.system.origin, self.pick(&[0, 0, 1, -1]));
         let symbols = ["len", "a-b", "a_b"].map(String::from)[..self.rng.usize(1..=3)].to_vec();
         let high = low + self.rng.i64(1..=2);
         self.types = vec![BOOL, self.system.integers(low, high), self.system.add_enum("colour", low.max(0), symbols)];
         let mut states = 1;
-        for _ in 0..self.rng.u32(2..=4) {
+        for _ in 0..self.rng.u32(variables) {
             let ty = self.any_type();
             let dims = (0..self.pick(&[0, 0, 0, 1, 1, 2])).map(|_| self.any_type()).collect_vec();
             let values = self.system[ty].size().pow(self.system.product_size(&dims) as u32);
-            let dims = if states * values > 300 { Vec::new() } else { dims };
+            let dims = if states * values > most_states { Vec::new() } else { dims };
             let initial = (0..self.system.product_size(&dims)).map(|_| self.value(ty)).collect_vec();
             states *= self.system[ty].size().pow(initial.len() as u32);
             let variable = Variable::new(self.name(), dims, ty, origin).initially(initial);
@@ -164,6 +178,7 @@ impl Generator {
                 let pattern = self.chance(2).then(|| self.value(self.types[1]));
                 self.system.event("noted", vec![Trigger::Note(NoteId(0), vec![pattern])])
             }
+            6..=8 if !self.system.components.is_empty() => self.about_collections().unwrap_or(Expr::TRUE),
             _ => self.condition(1),
         };
         if self.chance(3) { !atom } else { atom }

@@ -36,6 +36,15 @@ impl Names {
         self.numbered(if word.starts_with(|c: char| c.is_ascii_digit()) { format!("n{word}") } else { word })
     }
 
+    pub fn is_issued(&self, name: &str) -> bool {
+        self.issued.contains(&identifier(name))
+    }
+
+    /// A constant's name, or if that is taken, the name within its type's.
+    pub fn issue_within(&mut self, ty: &str, name: &str) -> String {
+        self.issue(&if self.is_issued(name) { format!("{ty} {name}") } else { name.to_owned() })
+    }
+
     /// The word itself, or the word with a number. It may start with a digit.
     pub fn numbered(&mut self, word: String) -> String {
         let stem = if (self.is_reserved)(&word) { format!("{word}_") } else { word };

@@ -15,7 +15,9 @@ pub fn without_branching(system: &System, goal: &Goal) -> Goal {
         return Goal::Reachable(target.clone());
     }
     match linear(formula, system.fairness.is_empty()) {
-        Some(Formula::Release(ref parts)) if let Some(kept) = parts[1].as_condition().filter(|_| parts[0].is(false)) => {
+        Some(Formula::Release(ref parts))
+            if let Some(kept) = parts[1].as_condition().filter(|_| parts[0].is(false)) =>
+        {
             Goal::Invariant(kept.clone())
         }
         Some(formula) => Goal::Ltl(formula),

@@ -81,7 +81,7 @@ pub fn translate(system: &System, provenance: Provenance, file_name: &str) -> Re
     lines.push("`tracelift lift MODEL --trail NAME.out` tells them in the model's own terms.".into());
     net.header.extend(lines);
     net.footer = temporal.iter().zip(&net.formulas).map(|(name, formula)| format!("ltl {name}: {formula}")).collect();
-    Ok(net.to_string())
+    Ok(net.to_string() + "\n")
 }
 
 pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<ClaimedTrail>> {

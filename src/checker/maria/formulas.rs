@@ -6,7 +6,7 @@ use super::places::Holding;
 use super::printer::{Printer, Read, Scope};
 use crate::checker::names::comment;
 use crate::checker::text::wrap;
-use crate::ir::{Expr, Formula, Multiset, VarId};
+use crate::ir::{ActionId, Expr, Formula, Multiset, VarId};
 
 impl Printer<'_> {
     pub fn formula(&mut self, formula: &Formula, propositions: &mut Vec<String>) -> String {
@@ -42,7 +42,7 @@ impl Printer<'_> {
     pub fn about_marking(&mut self, condition: &Expr) -> String {
         (self.reads, self.reads_halted, self.single_rows) = Default::default();
         self.is_in_proposition = true;
-        let test = self.condition(condition, &Scope::default());
+        let test = self.term(&self.grounded(condition), &Scope::default()).text;
         self.is_in_proposition = false;
         if test.parse::<bool>().is_ok() {
             return test;
@@ -67,6 +67,28 @@ impl Printer<'_> {
             .iter()
             .map(|(name, place, test)| format!("cardinality (subset {name} {{ place {place} }} ({test}\n  "));
         format!("{}atom ({}){}", opening.join(""), wrap(&test, 8, "\n  "), ")) == 1".repeat(filters.len()))
+    }
+
+    /// Leaves whole the question whether a place is empty.
+    fn grounded(&self, condition: &Expr) -> Expr {
+        let has_tokens = |set: VarId| self.holding(set) == Holding::Tokens;
+        match condition {
+            Expr::Not(_) | Expr::And(_) | Expr::Or(_) => condition.map_children(|part| self.grounded(part)),
+            _ if Multiset::emptied_in(condition).is_some_and(has_tokens) => condition.clone(),
+            _ => self.grounder.expr(condition),
+        }
+    }
+
+    /// The condition that some token enables one of the [`Self::takers`].
+    pub fn can_take(&mut self, action: ActionId) -> String {
+        let (set, guard) = self.takers[&action].clone();
+        let fields = self.fields(set).into_iter().map(|(field, ty)| (format!("other.{field}"), Some(ty)));
+        let scope = self.system[action].params.iter().copied().zip(fields).collect();
+        match (self.condition(&guard, &scope), self.place(set)) {
+            (test, place) if test == "true" => format!("cardinality (place {place}) > 0"),
+            (test, _) if test == "false" => "cardinality (place halted) == 0".into(),
+            (test, place) => format!("cardinality (subset other {{ place {place} }} (atom ({test}))) > 0"),
+        }
     }
 
     fn row(&mut self, column: VarId, key: &[Expr]) -> String {

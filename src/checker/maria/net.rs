@@ -20,7 +20,7 @@ use crate::ir::{
     ActionId, BOOL, Expr, Failure, Formula, Interpreter, Move, Op, Role, Stmt, StmtKind, Strength, System, VarId,
     Variable,
 };
-use crate::passes::fold::{Folded, SymbolicExecutor};
+use crate::passes::fold::Folded;
 use crate::passes::obligations::Obligation;
 
 /// Operations in a net with its functions expanded, past which MARIA takes minutes and gigabytes to load it.
@@ -127,8 +127,7 @@ impl Net {
         let unchecked = drop_capacity_checks(&mut system, collections);
         let idles_early = if collections.is_empty() { Expr::FALSE } else { guess_the_end(&mut system) };
         let system = &system;
-        let mut status =
-            Status::new(system, SymbolicExecutor::new(system).with_collections(collections.iter().copied()));
+        let mut status = Status::new(system, collections);
         let actions = system.action_ids().filter(|&action| !system[action].instances.is_empty());
         let mut steps = actions.map(|action| (action, status.executor.action(action))).collect_vec();
         for (_, folded) in steps.iter_mut().filter(|(action, _)| system[*action].role == Role::Idle) {
@@ -151,7 +150,8 @@ impl Net {
         let (Identifiers { names, transitions, parameters }, system) =
             (Identifiers::new(system), status.executor.system());
         let net = Self { can_stop: steps.iter().any(|step| !step.1.stops.is_empty()), ..Self::default() };
-        let printer = Printer::new(system, names, Places::new(system, form, collections));
+        let mut printer = Printer::new(system, names, Places::new(system, form, collections));
+        printer.takers.clone_from(&status.takers);
         let mut builder = Builder { system, provenance, printer, names: transitions, parameters, net };
         builder.refuse_size(&steps)?;
         builder.places();

@@ -9,7 +9,9 @@ use super::term::Term;
 use crate::checker::names::Names;
 use crate::checker::tables::as_function;
 use crate::checker::text::{applied, wrap};
-use crate::ir::{BOOL, ComponentId, DefinitionId, Expr, LocalId, Multiset, Op, System, TableId, TypeId, VarId};
+use crate::ir::{
+    ActionId, BOOL, ComponentId, DefinitionId, Expr, LocalId, Multiset, Op, System, TableId, TypeId, VarId,
+};
 use crate::passes::fold::{Write, elements, next_values};
 use crate::passes::ground::Grounder;
 
@@ -46,6 +48,8 @@ pub struct Printer<'a> {
     pub variables: FxHashMap<Read, String>,
     /// The tables of which the transition at hand takes only the row with this key.
     pub single_rows: Vec<(ComponentId, Vec<Expr>)>,
+    /// For an action that takes one token with all its arguments, that place and the rest of its guard.
+    pub takers: FxHashMap<ActionId, (VarId, Expr)>,
     /// Whether a proposition is being written, which looks at places and has no arcs.
     pub is_in_proposition: bool,
     /// Types, constants and functions, each after those that it uses.
@@ -71,6 +75,7 @@ impl<'a> Printer<'a> {
             places,
             variables: FxHashMap::default(),
             single_rows: Vec::new(),
+            takers: FxHashMap::default(),
             is_in_proposition: false,
             types: Vec::new(),
             functions: Vec::new(),
@@ -98,7 +103,7 @@ impl<'a> Printer<'a> {
                 let (low, high) = (scalar.low, scalar.high);
                 let is_anonymous = scalar.name == format!("{low}..{high}");
                 let name = if is_anonymous {
-                    format!("from {low} to {high}").replace('-', "m")
+                    format!("int{low} {high}").replace('-', "m")
                 } else {
                     format!("{} type", scalar.name)
                 };
@@ -189,7 +194,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn term(&mut self, expr: &Expr, scope: &Scope) -> Term {
+    pub fn term(&mut self, expr: &Expr, scope: &Scope) -> Term {
         let system = self.system;
         match expr {
             Expr::Bool(holds) => Term::truth(*holds),
@@ -231,6 +236,12 @@ impl<'a> Printer<'a> {
             Expr::Beyond => {
                 self.reads_halted = true;
                 Term::tight("halted".into(), Some(BOOL))
+            }
+            Expr::Enabled(action) if self.takers.contains_key(action) => {
+                Term::loose(self.can_take(*action), Some(BOOL))
+            }
+            _ if let Some(set) = Multiset::emptied_in(expr) => {
+                Term::loose(format!("cardinality (place {}) == 0", self.place(set)), Some(BOOL))
             }
             Expr::Quantified(..) | Expr::Event(_) | Expr::Enabled(_) | Expr::Ended => unprintable(),
         }
@@ -310,7 +321,7 @@ impl<'a> Printer<'a> {
             return known.clone();
         }
         let (owner, type_name) = (&self.system[ty], self.type_name(&[], ty));
-        let name = self.names.issue(owner.symbol(value).unwrap_or_default());
+        let name = self.names.issue_within(&owner.name, owner.symbol(value).unwrap_or_default());
         self.types.push(format!("{type_name} {name} = {value};"));
         self.symbols.insert((ty, value), name.clone());
         name

@@ -102,7 +102,7 @@ pub fn translate(system: &System, provenance: Provenance, file_name: &str) -> Re
         String::new(),
     ]);
     model.header.extend(name_list("Properties", specs[2..].iter().map(|spec| &spec.name)));
-    Ok(model.to_string())
+    Ok(model.to_string() + "\n")
 }
 
 pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fallible<Vec<ClaimedTrail>> {

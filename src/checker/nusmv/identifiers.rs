@@ -119,7 +119,9 @@ impl Identifiers {
 
     /// Enumerations share a constant that has the same name and value in both, so that they can be compared.
     pub fn symbol(&mut self, name: &str, value: i64) -> String {
-        self.symbols.entry((name.to_owned(), value)).or_insert_with(|| self.names.issue(name)).clone()
+        let issue =
+            || self.names.issue(&if self.names.is_issued(name) { format!("{name} value") } else { name.to_owned() });
+        self.symbols.entry((name.to_owned(), value)).or_insert_with(issue).clone()
     }
 
     /// The move that the inputs of a trace choose. `system` may lack the idle step.

@@ -48,8 +48,23 @@ impl Printer<'_> {
         let (module, own) = (self.home(variable), &self.modules.0[self.home(variable)]);
         let is_own = self.scope == module && (own.instances.len() == 1 || key.starts_with(&own.me));
         let skipped = if is_own { own.me.len() } else { 0 };
-        let mut branches = Vec::new();
-        for rest in possible_keys(system, variable, &key).iter().map(|it| &it[skipped..]).unique() {
+        if Expr::constants(&key[skipped..]).is_some() {
+            return self.choice_of_element(variable, &key, is_own, wanted);
+        }
+        let (sort, action) = (self.sort_of(system[variable].ty), self.action.filter(|_| set.is_some()));
+        let name = format!("{} {}", action.map_or("chosen", |it| &system[it].name), system.member_name(variable));
+        let name = self.named(&Expr::read(variable, indices.to_vec()), &name, |printer| {
+            printer.choice_of_element(variable, &key, is_own && printer.scope == module, sort)
+        });
+        self.convert(name, sort, wanted)
+    }
+
+    /// With `is_own`, the key starts with that of the instance at hand.
+    fn choice_of_element(&mut self, variable: VarId, key: &[Expr], is_own: bool, wanted: Sort) -> String {
+        let (system, mut branches) = (self.system, Vec::new());
+        let (set, skipped) =
+            (Multiset::counted_by(system, variable), if is_own { self.modules.0[self.scope].me.len() } else { 0 });
+        for rest in possible_keys(system, variable, key).iter().map(|it| &it[skipped..]).unique() {
             let Some(condition) = self.has_values(&key[skipped..], rest) else { continue };
             let value = if is_own {
                 self.member((variable, rest.to_vec()), wanted)

@@ -81,7 +81,7 @@ pub fn translate(original: &System, provenance: Provenance, file_name: &str) -> 
         name_list("Left out, since it is too large for SPIN", too_large),
     ]
     .concat();
-    Ok(model.to_string())
+    Ok(model.to_string() + "\n")
 }
 
 fn claims_for(

@@ -94,40 +94,52 @@ fn is_plain(system: &System, printer: &Printer, condition: &Expr) -> bool {
     }
 }
 
-/// The formula for an `ltl` block, if SPIN can take it. Debian's build has no `X`.
-pub fn ltl(formula: &Formula, printer: &mut Printer) -> Option<String> {
-    fn operators(formula: &Formula) -> usize {
-        let own = match formula {
-            Formula::Atom(_) | Formula::And(_) | Formula::Or(_) => 0,
-            Formula::Until(_) | Formula::Release(_) => 1,
-            Formula::Next(_) | Formula::On(..) => MOST_OPERATORS + 1,
-        };
-        own + formula.children().iter().map(operators).sum::<usize>()
-    }
+/// The formula for an `ltl` block, if SPIN can take it: for a model without a set-up step, and for one with it.
+pub fn ltl(formula: &Formula, is_fair: bool, printer: &mut Printer) -> Option<[String; 2]> {
     let (system, atoms) =
         (printer.system, formula.atoms().into_iter().map(|it| printer.grounder.expr(it)).collect_vec());
     let mut sizes = Sizes::new(system);
-    let is_small = operators(formula) <= MOST_OPERATORS
+    let is_small = operators(formula) + if is_fair { 2 } else { 0 } <= MOST_OPERATORS
         && atoms.iter().map(|atom| sizes.of(atom)).fold(0, u64::saturating_add) <= MOST_OPERATIONS;
-    let text =
-        (is_small && atoms.iter().all(|atom| is_plain(system, printer, atom))).then(|| temporal(formula, printer));
-    text.filter(|text| text.len() <= LONGEST)
+    if !(is_small && atoms.iter().all(|atom| is_plain(system, printer, atom))) {
+        return None;
+    }
+    let premise = if is_fair { "([] <> fair_round) -> " } else { "" };
+    let texts = [false, true].map(|skips_first| format!("{premise}{}", temporal(formula, skips_first, printer)));
+    (texts[1].len() <= LONGEST).then_some(texts)
 }
 
-fn temporal(formula: &Formula, printer: &mut Printer) -> String {
-    let skipped = usize::from(
-        matches!(formula, Formula::Until(it) if it[0].is(true))
-            || matches!(formula, Formula::Release(it) if it[0].is(false)),
-    );
-    let mut parts = formula.children()[skipped..].iter().map(|part| temporal(part, printer));
+/// Debian's build has no `X`.
+fn operators(formula: &Formula) -> usize {
+    let own = match formula {
+        Formula::Atom(_) | Formula::And(_) | Formula::Or(_) => 0,
+        Formula::Until(_) | Formula::Release(_) => 1,
+        Formula::Next(_) | Formula::On(..) => MOST_OPERATORS + 1,
+    };
+    own + formula.children().iter().map(operators).sum::<usize>()
+}
+
+/// With `skips_first`, it is judged from the second state, which is the first in which `set_up` holds.
+fn temporal(formula: &Formula, skips_first: bool, printer: &mut Printer) -> String {
+    let mut operand = |part: &Formula, connective: &str| match temporal(part, false, printer) {
+        text if skips_first => format!("(set_up {connective} {text})"),
+        text => text,
+    };
     match formula {
+        Formula::Atom(_) if skips_first => format!("(!set_up U {})", operand(formula, "&&")),
         Formula::Atom(atom) => grouped(printer.condition(&atom.condition)),
-        Formula::Until(_) if skipped > 0 => format!("<> {}", parts.join("")),
-        Formula::Release(_) if skipped > 0 => format!("[] {}", parts.join("")),
-        Formula::And(_) => format!("({})", parts.map(grouped).join(" && ")),
-        Formula::Or(_) => format!("({})", parts.map(grouped).join(" || ")),
-        Formula::Until(_) => format!("({})", parts.map(grouped).join(" U ")),
-        _ => format!("({})", parts.map(grouped).join(" V ")),
+        Formula::Until(parts) if parts[0].is(true) => format!("<> {}", operand(&parts[1], "&&")),
+        Formula::Release(parts) if parts[0].is(false) => format!("[] {}", operand(&parts[1], "->")),
+        Formula::Until(parts) => {
+            format!("({} U {})", grouped(operand(&parts[0], "->")), grouped(operand(&parts[1], "&&")))
+        }
+        Formula::Release(parts) => {
+            format!("({} V {})", grouped(operand(&parts[0], "&&")), grouped(operand(&parts[1], "->")))
+        }
+        _ => {
+            let mut parts = formula.children().iter().map(|part| grouped(temporal(part, skips_first, printer)));
+            format!("({})", parts.join(if matches!(formula, Formula::And(_)) { " && " } else { " || " }))
+        }
     }
 }
 

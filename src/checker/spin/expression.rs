@@ -118,7 +118,10 @@ impl<'a> Printer<'a> {
 
     /// Names for parameters, which are distinct within one macro or inline.
     pub fn parameters(&mut self, params: &[LocalId]) -> (Vec<String>, Scope) {
-        let issued = self.names.in_scope("parameter", params.iter().map(|&param| &self.system[param].name));
+        // SPIN refuses an argument that is the name of another parameter, and a process passes `self` first.
+        let names = params.iter().enumerate().map(|(at, &it)| (at, self.system[it].name.as_str()));
+        let issued =
+            self.names.in_scope("parameter", names.map(|it| if it.0 > 0 && it.1 == "self" { "other" } else { it.1 }));
         (issued.clone(), params.iter().copied().zip(issued).collect())
     }
 

@@ -273,10 +273,8 @@ impl Writer<'_> {
             Watched::Reached(_) => None,
         };
         let stated = stated.filter(|_| self.form == Form::Structured && !is_first);
-        match (stated.and_then(|formula| claim::ltl(&formula, &mut self.printer)), &claim.watches) {
-            (Some(formula), Watched::Run(_, run)) if run.needs_monitor => {
-                Body::Ltl(format!("([] <> fair_round) -> ({formula})"))
-            }
+        let is_fair = matches!(&claim.watches, Watched::Run(_, run) if run.needs_monitor);
+        match (stated.and_then(|formula| claim::ltl(&formula, is_fair, &mut self.printer)), &claim.watches) {
             (Some(formula), _) => Body::Ltl(formula),
             (None, Watched::Run(_, automaton)) => Body::Never(automaton.lines(&mut self.printer, named)),
             (None, Watched::Reached(sought)) => {
@@ -298,7 +296,8 @@ impl Writer<'_> {
 }
 
 enum Body {
-    Ltl(String),
+    /// Without a set-up step, and with one.
+    Ltl([String; 2]),
     Never(Vec<String>),
 }
 
@@ -306,13 +305,8 @@ impl Body {
     /// A claim is judged from the state after the set-up step.
     fn lines(self, Claim { name, .. }: &Claim, has_set_up: bool) -> Vec<String> {
         match self {
-            Self::Ltl(formula) => {
-                let formula = match formula.strip_prefix("[] ") {
-                    _ if !has_set_up => formula,
-                    Some(kept) => format!("[] (set_up -> {kept})"),
-                    None => format!("!set_up U (set_up && ({formula}))"),
-                };
-                vec![wrap(&format!("ltl {name} {{ {formula} }}"), 0, "\n    ")]
+            Self::Ltl(texts) => {
+                vec![wrap(&format!("ltl {name} {{ {} }}", texts[usize::from(has_set_up)]), 0, "\n    ")]
             }
             Self::Never(lines) => {
                 let skipped = has_set_up.then(|| "  !set_up;".to_owned());

@@ -1,5 +1,7 @@
 //! Resolves calls and messages across files, and finds the processes that have to be checked together.
 
+use std::collections::HashMap;
+
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -65,18 +67,59 @@ fn resolve_calls(reader: &mut Reader, files: &mut [File]) {
     }
 }
 
+/// For each process, the codes of the errors that it throws and does not catch.
+fn escaping_errors(files: &[File]) -> HashMap<ProcessId, Vec<String>> {
+    let escaping = nodes(files).flat_map(|((file, at), model, node)| {
+        let own = node.trigger(EventType::Error).filter(|_| node.throws()).map(|it| &it.subject);
+        let codes = own.into_iter().chain(node.call().into_iter().flat_map(|call| &call.raises));
+        codes
+            .filter(move |code| catcher(model, at, &Trigger::error(code)).is_none())
+            .map(move |code| ((file, model.pool_of(at)), code.clone()))
+    });
+    escaping.unique().into_group_map()
+}
+
+/// A call that computes its process may be the caller of any that no call names. An error that it catches is then no
+/// incident, which only the user can tell.
+fn find_possible_callers(reader: &mut Reader, files: &mut [File]) {
+    let named: FxHashSet<ProcessId> = nodes(files).filter_map(|it| it.2.call()?.target).collect();
+    let computed = nodes(files).filter(|it| it.2.call().is_some_and(|call| call.name.contains(['{', '='])));
+    let computed = computed.map(|it| it.0).collect_vec();
+    for ((file, pool), codes) in escaping_errors(files).into_iter().filter(|it| !named.contains(&it.0)).sorted() {
+        let model = &files[file].model;
+        let has_plain_start = |scope| model.start_events(scope).any(|start| model.nodes[start].triggers.is_empty());
+        let can_be_called = model.pools[pool].scope.is_some_and(has_plain_start);
+        for code in codes.into_iter().filter(|_| can_be_called) {
+            let catches = |&&(other, at): &&NodeId| {
+                let model = &files[other].model;
+                (other, model.pool_of(at)) != (file, pool) && catcher(model, at, &Trigger::error(&code)).is_some()
+            };
+            let Some(&(other, call)) = computed.iter().find(catches) else { continue };
+            let (call, own) = (&files[other].model.nodes[call], &files[file].model.pools[pool]);
+            let error = if code.is_empty() { "an error".into() } else { format!("the error `{code}`") };
+            let warning =
+                Diagnostic::warning("may-be-caught", format!("{error} leaves `{}`, which no call names", own.name));
+            let caller = format!("the {} chooses its process at run time, and would catch it", call.title());
+            reader.report(
+                warning
+                    .at(own.origin)
+                    .related(call.origin, caller)
+                    .help("if it is started on its own, check its file alone"),
+            );
+            let assumption = "a process whose error a call with a computed name would catch is started by such a call";
+            reader
+                .assumptions
+                .extend((!reader.assumptions.iter().any(|it| it == assumption)).then(|| assumption.into()));
+            files[file].model.pools[pool].caught_outside.push(code);
+        }
+    }
+}
+
 /// Gives each call the errors that its process throws and does not catch.
 fn propagate_errors(files: &mut [File]) {
     let mut has_grown = true;
     while std::mem::take(&mut has_grown) {
-        let escaping = nodes(files).flat_map(|((file, at), model, node)| {
-            let own = node.trigger(EventType::Error).filter(|_| node.throws()).map(|it| &it.subject);
-            let codes = own.into_iter().chain(node.call().into_iter().flat_map(|call| &call.raises));
-            codes
-                .filter(move |code| catcher(model, at, &Trigger::error(code)).is_none())
-                .map(move |code| ((file, model.pool_of(at)), code.clone()))
-        });
-        let escaping = escaping.unique().into_group_map();
+        let escaping = escaping_errors(files);
         for call in files
             .iter_mut()
             .flat_map(|file| &mut file.model.nodes)
@@ -135,6 +178,7 @@ impl Deployment {
     pub fn link(reader: &mut Reader, mut files: Vec<File>) -> Self {
         resolve_calls(reader, &mut files);
         propagate_errors(&mut files);
+        find_possible_callers(reader, &mut files);
         let (channels, mut links) = (channels(reader, &files), FxHashMap::default());
         let process = |(file, node): NodeId| (file, files[file].model.pool_of(node));
         for ((_, receivers), senders) in &channels {

@@ -76,7 +76,7 @@ impl Expander<'_> {
         for number in 1..=self.copies_of(source.origin) {
             let name = if number == 1 { source.name.clone() } else { format!("{} ({number})", source.name) };
             let pool = self.model.pools.len();
-            self.model.pools.push(Pool { name, origin: source.origin, scope: None, is_called, starts_by_trigger });
+            self.model.pools.push(Pool { name, scope: None, is_called, starts_by_trigger, ..source.clone() });
             self.model.pools[pool].scope = Some(self.scope(id.0, scope, pool, None)?);
         }
         Some(())

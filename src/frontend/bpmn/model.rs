@@ -29,6 +29,8 @@ pub struct Pool {
     pub scope: Option<usize>,
     /// Another process calls it, and may catch its errors.
     pub is_called: bool,
+    /// The codes of its errors that a call which chooses its process at run time would catch.
+    pub caught_outside: Vec<String>,
     /// The model holds it within its callers as well, so here only its triggers start it.
     pub starts_by_trigger: bool,
 }

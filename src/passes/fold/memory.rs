@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::terms::choice;
-use super::{SymbolicExecutor, Write};
+use super::{SymbolicExecutor, Write, elements};
 use crate::ir::{Expr, LocalId, Op, VarId};
 
 #[derive(Default)]
@@ -115,8 +115,10 @@ impl SymbolicExecutor<'_> {
         let (system, ty) = (self.original, self.original[variable].ty);
         let known = match Expr::constants(indices).map(|indices| system.cell(variable, &indices)) {
             None => {
-                let values = self.constants[system.cells(variable)].iter();
-                values.copied().all_equal_value().ok().flatten().map(|value| system.constant(ty, value))
+                let is_constant = self.constants.get(system[variable].offset).is_some_and(Option::is_some);
+                let cells = is_constant.then(|| elements(&self.system, variable, indices)).into_iter().flatten();
+                let value = cells.map(|element| self.constants[element.1]).all_equal_value().ok().flatten();
+                value.map(|value| system.constant(ty, value))
             }
             // Only code that cannot be reached has such indices.
             Some(None) => Some(system.constant(ty, system[ty].low)),

@@ -157,7 +157,7 @@ impl Builder<'_> {
         match (thrown.event_type, model.platform_of(at).uncaught_error) {
             (EventType::Cancel, _) => self.clear(node.scope, node.origin),
             (EventType::Escalation, _) => Vec::new(),
-            _ if pool.is_called => end_process,
+            _ if pool.is_called || pool.caught_outside.contains(&thrown.subject) => end_process,
             (_, Uncaught::EndsProcess) => {
                 [self.incident(at, Incident::Uncaught, Status::AfterError), end_process].concat()
             }

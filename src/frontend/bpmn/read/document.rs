@@ -116,7 +116,14 @@ impl<'a, 'input> DocumentReader<'_, 'a, 'input> {
             self.abstracted(shown, format!("the pool \"{name}\" has only the instances that messages start, or one"));
         }
         let origin = self.context.span(shown);
-        self.model.pools.push(Pool { name, origin, scope: None, is_called: false, starts_by_trigger: false });
+        self.model.pools.push(Pool {
+            name,
+            origin,
+            scope: None,
+            is_called: false,
+            caught_outside: Vec::new(),
+            starts_by_trigger: false,
+        });
         if let Some(element) = process.filter(|&it| has_flow_nodes(it)) {
             let process = Process {
                 id: element.attribute("id").unwrap_or_default().to_owned(),
