@@ -9,7 +9,7 @@ use super::decision::Decision;
 use super::portfolio::Portfolio;
 use super::{Options, selected, wording};
 use crate::answer::{Answer, Trail, Undecided};
-use crate::checker::{CHECKERS, ClaimedTrail, Provenance};
+use crate::checker::{CHECKERS, ClaimedTrail, Provenance, WITHIN_BOUNDS};
 use crate::ir::{Formula, Goal, Property, System};
 use crate::kinds::{EngineKind, UnknownKind};
 use crate::loaded::LoadedModel;
@@ -50,10 +50,11 @@ fn results(
         });
         let (meant, added) = (meant.collect_vec(), property.filter(|_| named.is_none() && options.only.is_empty()));
         let decisions = match (&trail, added) {
-            (None, _) => Ok(meant
-                .into_iter()
-                .filter_map(|it| Some((it.clone(), never_reached(&portfolio, engine, it)?)))
-                .collect()),
+            (None, Some(name)) if name == WITHIN_BOUNDS => {
+                let general = Property::new(name, "no step faults or reaches a bound", model.system.origin, Goal::NoFault);
+                Ok(vec![without_run(&portfolio, engine, &general)])
+            }
+            (None, _) => Ok(meant.into_iter().map(|property| without_run(&portfolio, engine, property)).collect()),
             (Some(trail), Some(name)) => of_added_claim(&model.system, engine, name, trail).map(|it| vec![it]),
             (Some(trail), None) => decisions_from(&portfolio, engine, &meant, trail),
         };
@@ -67,7 +68,7 @@ fn results(
         );
     }
     if results.is_empty() {
-        let help = "there is nothing to lift when the checker found no error; `tracelift check` gives every verdict";
+        let help = "name the property with `--only`; `tracelift check` gives every verdict";
         return Err(problem("this holds no run for the chosen properties".into(), help));
     }
     let by_name = results.into_iter().sorted_by_key(|result| result.verdict == results::Verdict::Unknown);
@@ -75,16 +76,17 @@ fn results(
     Ok(by_name.unique_by(|result| result.name.clone()).sorted_by_key(order).collect())
 }
 
-/// A search that found nothing refutes `reachable` or a cover. Its output may be from any model, so our engine must agree.
-fn never_reached(portfolio: &Portfolio, engine: &'static str, property: &Property) -> Option<Decision> {
-    let goal = Some(&property.goal).filter(|goal| matches!(goal, Goal::Reachable(_) | Goal::Cover(_)))?;
-    let own = portfolio.quick_search(std::slice::from_ref(goal)).pop()?;
+/// A search that found nothing leaves nothing to replay, and may be of another model. So our engine must agree.
+fn without_run(portfolio: &Portfolio, engine: &'static str, property: &Property) -> (Property, Decision) {
+    let is_refuted = matches!(property.goal, Goal::Reachable(_) | Goal::Cover(_));
+    let own = portfolio.quick_search(std::slice::from_ref(&property.goal)).remove(0);
     let why = match own.verdict {
-        Ok(false) => return Some(Decision { engine, ..own }),
-        Ok(true) => format!("{engine} found no run that gets there, but this model has one; was the file edited?"),
-        Err(_) => format!("{engine} found no run that gets there, which a short search here could not confirm"),
+        Ok(holds) if holds != is_refuted => return (property.clone(), Decision { engine, ..own }),
+        Ok(_) => "but `tracelift check` decides otherwise; was the file edited, or translated from another model?",
+        Err(_) => "which a short search here could not confirm",
     };
-    Some(Decision::undecided(engine, Undecided::Inconclusive(UnknownKind::NotChecked, why)))
+    let why = Undecided::Inconclusive(UnknownKind::NotChecked, format!("{engine} found no run, {why}"));
+    (property.clone(), Decision::undecided(engine, why))
 }
 
 /// The run against a claim that the user wrote into the translated file.

@@ -28,6 +28,9 @@ pub const CHECKERS: &[&dyn Checker] = &[&spin::Spin, &nusmv::NuSmv, &maria::Mari
 /// What `--set` can tell a back-end, whatever the model. Each is a positive number and has no default.
 pub const PARAMETERS: &[&str] = &[nusmv::COUNTERS];
 
+/// What a translated file calls the check that no step faults or reaches a bound.
+pub const WITHIN_BOUNDS: &str = "within_bounds";
+
 pub trait Checker: Sync {
     fn kind(&self) -> EngineKind;
 

@@ -15,6 +15,7 @@ mod enterprise;
 mod enterprise_any;
 mod enterprise_coverage;
 mod exports;
+mod generated;
 mod hostile_input;
 mod judge_isolation;
 mod judge_jdk;

@@ -13,13 +13,12 @@ use crate::checker::header::name_list;
 use crate::checker::names::{Names, identifier};
 use crate::checker::process::file_argument;
 use crate::checker::search::{Sought, sought_by};
-use crate::checker::{ClaimedTrail, Form, Provenance};
+use crate::checker::{ClaimedTrail, Form, Provenance, WITHIN_BOUNDS};
 use crate::ir::{Goal, System};
 use crate::passes::linear::without_branching;
 use crate::passes::observe::observe;
 use crate::source::{Diagnostic, Fallible, FileId, Span};
 
-const WITHIN_BOUNDS: &str = "within_bounds";
 /// MARIA reads lbt's output only once that has ended, so a large automaton would block in the pipe.
 const TRANSLATOR: &str =
     r"printf '#!/bin/sh\ntimeout 60 lbt > automaton || exit\ncat automaton &\n' > lbt.sh; chmod +x lbt.sh";
@@ -91,10 +90,11 @@ pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fal
         let name = name.or(saved_as?.to_str())?.split("__").next()?;
         names.iter().position(|known| known == name).map(|at| system.properties[at].name.clone())
     };
-    if let Report { holds: false, states_and_arcs: Some(_), reached_sentinel: true, complaint: None, paths } = &report
+    if let Report { states_and_arcs: Some(_), reached_sentinel: true, complaint: None, paths, .. } = &report
         && paths.is_empty()
     {
-        return Ok(vec![ClaimedTrail { property: property(None), trail: None }]);
+        let is_general = saved_as.is_some_and(|name| name == WITHIN_BOUNDS);
+        return Ok(vec![ClaimedTrail { property: property(None).or(is_general.then(|| WITHIN_BOUNDS.into())), trail: None }]);
     } else if !report.paths.is_empty() {
         verify(system, &text, file)?;
     }

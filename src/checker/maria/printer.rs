@@ -12,7 +12,7 @@ use crate::checker::text::{applied, wrap};
 use crate::ir::{
     ActionId, BOOL, ComponentId, DefinitionId, Expr, LocalId, Multiset, Op, System, TableId, TypeId, VarId,
 };
-use crate::passes::fold::{Write, elements, next_values};
+use crate::passes::fold::{Write, elements, next_value, next_values};
 use crate::passes::ground::Grounder;
 
 /// The name and the type of each local. No type stands for MARIA's own `int`.
@@ -148,6 +148,13 @@ impl<'a> Printer<'a> {
                 self.with_elements(token, variable, &[(indices, self.grounder.expr(&write.value))], 0, scope)
             };
             return writes.iter().fold(place, write);
+        }
+        let is_safe = |(index, &dim): (&Expr, &TypeId)| index.children().is_empty() && system.range(index).within(system[dim].range());
+        if let Ok(key) = writes.iter().map(|write| &write.indices).all_equal_value()
+            && key.iter().zip(&system[variable].dims).all(is_safe)
+            && let Some(value) = next_value(writes.iter().copied(), key)
+        {
+            return self.with_elements(place, variable, &[(key.clone(), self.grounder.expr(&value))], 0, scope);
         }
         // A chain of conditional writes would repeat the whole array at every link.
         let element = |(cell, value): (usize, Expr)| {

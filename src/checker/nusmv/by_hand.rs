@@ -14,13 +14,12 @@ use crate::checker::fingerprint::{fingerprint, verify};
 use crate::checker::header::name_list;
 use crate::checker::names::{Names, comment, identifier};
 use crate::checker::process::shell_word;
-use crate::checker::{ClaimedTrail, Form, Provenance};
+use crate::checker::{ClaimedTrail, Form, Provenance, WITHIN_BOUNDS};
 use crate::ir::{Expr, Formula, Goal, Paths, Property, System};
 use crate::passes::observe::observe;
 use crate::replay::{confirm, confirm_stop};
 use crate::source::{Diagnostic, Fallible, FileId, Span};
 
-const WITHIN_BOUNDS: &str = "within_bounds";
 /// Makes the commands that check each specification under its name, which NuSMV itself does not print.
 const SCRIPT: &str =
     r#"BEGIN {print "go"} /^[A-Z]*SPEC/ {print "echo checking", $3 "\ncheck_property -P", $3} END {print "quit"}"#;
@@ -140,6 +139,10 @@ pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fal
     if claims.is_empty() && within_bounds == Some(false) {
         let message = format!("`{WITHIN_BOUNDS}` is false, and no run here shows more than that");
         return Err(problem("trail", message).help("widen the bounds as the header of the translated file says"));
+    } else if claims.is_empty() {
+        let proved = reports.iter().filter(|it| it.holds).filter_map(|it| translation.properties[translation.spec_of(it)?]);
+        let others = proved.filter(|property| !matches!(property.goal, Goal::Reachable(_) | Goal::Cover(_)));
+        claims.extend(others.map(|property| ClaimedTrail { property: Some(property.name.clone()), trail: None }));
     }
     Ok(claims)
 }

@@ -17,7 +17,7 @@ use crate::checker::header::name_list;
 use crate::checker::names::{Names, comment, identifier, step_names};
 use crate::checker::process::{Workspace, file_argument};
 use crate::checker::search::{AtStop, Sought, sought_by};
-use crate::checker::{ClaimedTrail, Form, Provenance};
+use crate::checker::{ClaimedTrail, Form, Provenance, WITHIN_BOUNDS};
 use crate::ir::{Goal, Property, System};
 use crate::passes::linear::without_branching;
 use crate::passes::obligations::obligations;
@@ -132,7 +132,7 @@ fn property_of(system: &System, claim: &str) -> Option<String> {
     let (names, stem) = (claim_names(system), claim.split("__").next().unwrap_or(claim));
     let has_prefix = |property: &Property| stem.strip_prefix("p_") == Some(&identifier(&property.name));
     let at = names.iter().position(|name| name == stem).or_else(|| system.properties.iter().position(has_prefix));
-    let is_general = [FIRST_CLAIM, "within_bounds"].contains(&claim);
+    let is_general = [FIRST_CLAIM, WITHIN_BOUNDS].contains(&claim);
     at.map(|at| system.properties[at].name.clone()).or((!is_general).then(|| claim.to_owned()))
 }
 
@@ -148,7 +148,8 @@ pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fal
     if replays.is_empty() {
         if let Some(Report { ending: Ending::Complete, errors: 0, .. }) = pan::read(&text) {
             let claim = text.lines().find_map(|line| line.trim().strip_prefix("never claim")?.split(['(', ')']).nth(1));
-            return Ok(vec![ClaimedTrail { property: claim.and_then(|it| property_of(system, it)), trail: None }]);
+            let property = claim.map(|it| property_of(system, it).unwrap_or(WITHIN_BOUNDS.into()));
+            return Ok(vec![ClaimedTrail { property, trail: None }]);
         }
         return Err(Diagnostic::error("trail", "this output of SPIN has no complete run in it")
             .at(start)
