@@ -45,11 +45,11 @@ mod source;
 pub use check::{Options, Reduction, engines};
 pub use frontend::FormalismOption;
 pub use kinds::{EngineKind, ErrorKind, Target, TraceFormat, UnknownKind, UnknownName};
-pub use load::{Input, formalism_options, formalisms, init, inspect};
+pub use load::{Input, crawl, formalism_options, formalisms, init, inspect};
 pub use model::{Model, TRACE_FORMATS, doctor};
 pub use report::TextStyle;
 pub use results::{
-    Abstraction, Change, CheckerStatus, Detail, Diagnostic, Error, Exploration, Finding, Inspection, Message,
+    Abstraction, Change, CheckerStatus, Crawl, Detail, Diagnostic, Error, Exploration, Finding, Inspection, Message,
     NotChecked, PartVerdicts, PropertyResult, Related, Report, Section, Status, Step, Trace, TraceKind, Verdict,
 };
 pub use simulation::Simulation;

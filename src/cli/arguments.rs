@@ -83,6 +83,11 @@ pub enum Task {
     /// Show what was read, what was abstracted, and every error and warning
     #[command(after_help = "Example:\n  tracelift inspect schema.sql")]
     Inspect(Source),
+    /// Observe a running site of yours, as a stranger and as each user, and write its graph for check
+    #[command(
+        after_help = "Example:\n  tracelift crawl http://localhost:8000/ --config tracelift.toml -o site.wag\n  tracelift check site.wag"
+    )]
+    Crawl(Crawl),
     /// Write a first tracelift.toml for a project folder
     Init {
         /// The project
@@ -133,6 +138,18 @@ pub struct Translate {
     pub mark: Option<String>,
     #[command(flatten)]
     pub search: Search,
+}
+
+#[derive(Args)]
+pub struct Crawl {
+    /// The first page; no request leaves its origin
+    pub url: String,
+    /// The login, the users and the limits, under [web.crawl]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Write to this file and not to standard output
+    #[arg(short, long, value_name = "FILE.wag")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Args)]

@@ -1,11 +1,12 @@
 //! The commands that load a model, ask the library one thing, and show the answer.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 
 use clap::CommandFactory;
 use tracelift::{Diagnostic, Error, Model, Report, Status, Target};
 
-use super::arguments::{Arguments, Check, Explore, Export, Lift, Replay, Source, Translate, Written};
+use super::arguments::{Arguments, Check, Crawl, Explore, Export, Lift, Replay, Source, Translate, Written};
 use super::console::{Console, print, remark};
 use super::files;
 use super::schema::{Checkers, Initialised, Translation};
@@ -119,6 +120,25 @@ pub fn inspect(source: &Source, console: &Console) -> Result<Status, Error> {
     let inspection = tracelift::inspect(&source.input().progress(super::console::show_parts));
     console.show(&inspection, &inspection.diagnostics, |style| inspection.to_text(&style))?;
     Ok(inspection.status())
+}
+
+pub fn crawl(Crawl { url, config, output }: &Crawl, console: &Console) -> Result<Status, Error> {
+    output.iter().try_for_each(|output| files::refuse_inputs(output, config.as_deref().into_iter()))?;
+    let mut crawl = console.searching(|options| {
+        tracelift::crawl(url, config.as_deref(), &|progress| {
+            (options.progress)(progress);
+            !options.interrupted.load(Ordering::SeqCst)
+        })
+    })?;
+    if let Some(path) = output {
+        files::write(path, &crawl.text.take().unwrap_or_default())?;
+    }
+    console.show(&crawl, &crawl.diagnostics, |_| {
+        crawl.gaps.iter().take(10).for_each(|gap| remark(&format!("incomplete: {gap}\n")));
+        remark(&format!("{} pages, {} of them private, in {} requests\n", crawl.pages, crawl.private_pages, crawl.requests));
+        crawl.text.clone().unwrap_or_default()
+    })?;
+    Ok(crawl.status())
 }
 
 pub fn init(folder: &Path, console: &Console) -> Result<Status, Error> {

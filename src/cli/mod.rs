@@ -57,6 +57,7 @@ fn dispatch(task: &Task, console: &Console) -> Result<Status, Error> {
         Task::Explore(arguments) => commands::explore(arguments, console),
         Task::Inspect(source) => commands::inspect(source, console),
         Task::Init { folder } => commands::init(folder, console),
+        Task::Crawl(arguments) => commands::crawl(arguments, console),
         Task::Doctor => commands::doctor(console),
         Task::Simulate(arguments) => simulate::run(arguments, console),
         Task::Replay(arguments) => commands::replay(arguments, console),

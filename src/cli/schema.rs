@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tracelift::{CheckerStatus, Diagnostic, Error, Exploration, Inspection, Report};
+use tracelift::{CheckerStatus, Crawl, Diagnostic, Error, Exploration, Inspection, Report};
 
 use super::console::Output;
 use super::sweep::Table;
@@ -40,6 +40,7 @@ enum Body {
     Translation(Translation),
     Checkers(Checkers),
     Initialised(Initialised),
+    Crawl(Crawl),
     Error(Error),
 }
 

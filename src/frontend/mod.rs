@@ -13,9 +13,11 @@ mod reader;
 mod representatives;
 mod web;
 
+use std::io::Read;
 use std::path::Path;
 
 pub use reader::{NotChecked, Reader, Remarks};
+pub use web::crawl;
 
 use crate::ir::System;
 use crate::lift::{Notation, Role};
@@ -65,6 +67,18 @@ pub struct Probe<'a> {
     pub extension: String,
     /// The first few kilobytes, as text.
     pub head: String,
+}
+
+impl<'a> Probe<'a> {
+    /// What cannot be read has an empty head; the front end reports why. A pipe is left for the front end to drain.
+    pub fn of(path: &'a Path) -> Self {
+        let mut bytes = Vec::new();
+        if path.is_file() {
+            std::fs::File::open(path).and_then(|file| file.take(8 << 10).read_to_end(&mut bytes)).ok();
+        }
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        Self { path, extension, head: encoding_rs::UTF_8.decode(&bytes).0.into_owned() }
+    }
 }
 
 /// A system that `finish` has yet to see, with its properties declared.

@@ -24,7 +24,8 @@ pub struct Story {
     /// Lines about the start.
     pub opening: Vec<String>,
     pub scenes: Vec<Scene>,
-    /// Lines about the last state: what waits for what, a marking, a drawing. Their indentation is kept.
+    /// Lines about the last state: what waits for what, a marking, a drawing. Their indentation is kept,
+    /// and one that starts with `$ ` is a command.
     /// Why the run counts (the fault, the loop, the formula) is added for every formalism alike.
     pub ending: Vec<String>,
     /// Changes to the design after which it cannot happen.

@@ -4,7 +4,6 @@ mod input;
 mod properties;
 mod settings;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +14,7 @@ pub use input::Input;
 use crate::frontend::{Design, FORMALISMS, Formalism, FormalismOption, Part, Probe, Reader};
 use crate::loaded::LoadedModel;
 use crate::passes::finish;
-use crate::results::{self, Abstraction, Error, Inspection};
+use crate::results::{self, Abstraction, Crawl, Error, Inspection};
 use crate::source::{Diagnostic, Fallible, Sources, Span};
 
 /// The name and the title of every formalism that can be read.
@@ -40,6 +39,20 @@ pub fn init(folder: &Path) -> Result<String, Error> {
         let message = format!("`{}` holds no project that needs a `{}`", folder.display(), settings::CONFIG_FILE);
         results::Diagnostic::error("usage", message).into()
     })
+}
+
+/// Observes the site at `url` with the settings in `config`, a `tracelift.toml`. Nothing else uses the network.
+///
+/// `watch` gets a line of progress before each request, and ends the crawl by giving `false`.
+pub fn crawl(url: &str, config: Option<&Path>, watch: &dyn Fn(&str) -> bool) -> Result<Crawl, Error> {
+    let mut reader = Reader::default();
+    config.and_then(|path| settings::read_config(path, &mut reader));
+    let crawl = if reader.has_errors() { None } else { crate::frontend::crawl(&mut reader, url, watch) };
+    let diagnostics = reader.diagnostics.iter().map(|it| results::Diagnostic::located(it, &reader.sources)).collect();
+    match crawl {
+        Some(crawl) => Ok(Crawl { diagnostics, ..crawl }),
+        None => Err(Error { diagnostics }),
+    }
 }
 
 /// At least one part.
@@ -153,7 +166,7 @@ fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static F
         return named.ok_or_else(|| Diagnostic::unknown("formalism", name, names()));
     }
     let recognised = input.paths.iter().find_map(|path| {
-        let probe = probe(path);
+        let probe = Probe::of(path);
         FORMALISMS.iter().find(|formalism| (formalism.recognises)(&probe))
     });
     recognised.ok_or_else(|| {
@@ -161,15 +174,6 @@ fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static F
             .at(Span::start_of(sources.add(&first.display().to_string(), "")))
             .help(format!("name its formalism with `--from`: {}", names().join(", ")))
     })
-}
-
-/// What cannot be read has an empty head; the front end reports why. A pipe is left for the front end to drain.
-fn probe(path: &Path) -> Probe<'_> {
-    let mut bytes = Vec::new();
-    if path.is_file() {
-        std::fs::File::open(path).and_then(|file| file.take(8 << 10).read_to_end(&mut bytes)).ok();
-    }
-    Probe { path, extension: extension(path), head: encoding_rs::UTF_8.decode(&bytes).0.into_owned() }
 }
 
 fn extension(path: &Path) -> String {

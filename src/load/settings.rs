@@ -46,7 +46,7 @@ pub fn argument(option: &str, value: &str, reader: &mut Reader) -> Span {
     Span::new(file, 0..reader.sources.text(file).len())
 }
 
-fn read_config(path: &Path, reader: &mut Reader) -> Option<()> {
+pub fn read_config(path: &Path, reader: &mut Reader) -> Option<()> {
     let file = reader.sources.read(path);
     let file = reader.or_report(file)?;
     reader.config = Some(file);

@@ -20,7 +20,13 @@ pub fn draw(page: &mut Page, trace: &Trace) {
         if trace.has_columns { columns::draw(page, trace, 2) } else { Chart::new(page, trace).draw() }
     }
     page.gap();
-    trace.ending.iter().for_each(|line| page.indented(2, PLAIN, line));
+    for line in &trace.ending {
+        // A command stays on one line, so that it can be copied.
+        match line.strip_prefix("$ ") {
+            Some(command) => page.line(&[(PLAIN, "    "), (PLAIN, command)]),
+            None => page.indented(2, PLAIN, line),
+        }
+    }
     trace.conclusion.iter().for_each(|line| page.indented(2, BOLD, line));
     columns::list_repairs(page, trace, 2);
 }

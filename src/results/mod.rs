@@ -1,5 +1,6 @@
 //! What the library hands back. These types are the JSON output too, so they only ever grow.
 
+mod crawl;
 mod diagnostic;
 mod trace;
 
@@ -8,6 +9,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use crawl::Crawl;
 pub use diagnostic::{Diagnostic, Error, Quote, Related};
 pub use trace::{Change, Detail, Message, Step, Trace, TraceKind};
 

@@ -80,7 +80,8 @@ impl<'a> Excerpt<'a> {
             let skipped = match rest.as_bytes() {
                 [b'/', b'/', ..] => past(2, "\n").or(Some(rest.len())),
                 [b'/', b'*', ..] => past(2, "*/").or(Some(rest.len())),
-                [b'"' | b'`', ..] => past(1, &rest[..1]).filter(|&end| !rest[..end].contains('\n')),
+                [b'"', ..] => string_length(rest),
+                [b'`', ..] => past(1, "`").filter(|&end| !rest[..end].contains('\n')),
                 [b'(' | b'[' | b'{', ..] if depth == limits::NESTING => return Err(too_deep(self.between(at, at + 1))),
                 [b'(' | b'[' | b'{', ..] => {
                     depth += 1;
@@ -96,6 +97,18 @@ impl<'a> Excerpt<'a> {
         }
         Ok(())
     }
+}
+
+/// With its quotes, unless the line ends first.
+fn string_length(text: &str) -> Option<usize> {
+    let mut is_escaped = false;
+    let mut line = text.bytes().skip(1).take_while(|&byte| byte != b'\n');
+    let end = line.position(|byte| {
+        let ends = byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        ends
+    });
+    end.map(|end| end + 2)
 }
 
 pub fn too_deep(span: Span) -> Diagnostic {

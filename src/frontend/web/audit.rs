@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::config::HOME;
 use super::layout::{Navigation, marks_of};
-use super::site::{STANDARD_LABELS, Site};
+use super::site::{ADDRESSABLE, Kind, STANDARD_LABELS, Site};
 use super::xmi::{Element, UmlModel, normalised};
 use crate::frontend::Reader;
 use crate::source::vocabulary::not_modelled;
@@ -22,7 +22,7 @@ const NO_EFFECT: [&str; 2] = ["frontendaction", "frontendexception"];
 
 /// The stereotypes and tags that give labels and roles.
 fn mark_keys() -> Vec<&'static str> {
-    [&STANDARD_LABELS[..], &[HOME, "grants", "needs", "labels"]].concat()
+    [&STANDARD_LABELS[..], &[HOME, ADDRESSABLE, "grants", "needs", "labels"]].concat()
 }
 
 pub fn uml(reader: &mut Reader, model: &UmlModel, navigation: &Navigation) {
@@ -88,13 +88,29 @@ fn other_tags<'a>(reader: &mut Reader, elements: impl Iterator<Item = &'a Elemen
 /// the standard rules off for its node.
 pub fn labels(reader: &mut Reader, site: &Site) {
     let labels = site.nodes.iter().flat_map(|node| node.marks.labels.iter().map(|label| (label.as_str(), node.origin)));
-    for (label, span) in labels.unique_by(|it| it.0).filter(|it| !STANDARD_LABELS.contains(&it.0)) {
-        let help = match closest(label, &STANDARD_LABELS) {
+    let standard = [&STANDARD_LABELS[..], &[ADDRESSABLE]].concat();
+    for (label, span) in labels.unique_by(|it| it.0).filter(|it| !standard.contains(&it.0)) {
+        let help = match closest(label, &standard) {
             Some(near) => format!("did you mean `{near}`?"),
             None if matches!(label, "grants" | "needs") => format!("name the role, as in `{label} = clerk`"),
             None => continue,
         };
         let message = format!("the label `{label}` means nothing to the standard rules");
         reader.report(Diagnostic::warning("unknown-label", message).at(span).help(help));
+    }
+}
+
+/// A login on the action counts for every outcome but an error page, also for one that was meant as a failure.
+pub fn logins(reader: &mut Reader, site: &Site) {
+    for node in site.nodes.iter().filter(|node| node.kind == Kind::Action && node.marks.logs_in()) {
+        let is_public = |&to: &usize| !site.nodes[to].marks.has("private") && !site.shows_error(to);
+        let Some(public) = node.targets().find(is_public) else { continue };
+        let message = format!(
+            "the login `{}` can lead to the {}, which is public and no error page, and that counts as a success",
+            node.name,
+            site.nodes[public].title()
+        );
+        let help = "label the page of a failed login `error`, or in `.wag` put `login` on the outcome that succeeds";
+        reader.report(Diagnostic::warning("public-after-login", message).at(node.origin).help(help));
     }
 }

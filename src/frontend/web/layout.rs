@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::config::HOME;
-use super::site::{Kind, Marks, Node, STANDARD_LABELS, Site};
+use super::site::{ADDRESSABLE, Edge, Kind, Marks, Node, STANDARD_LABELS, Site};
 use super::xmi::{Element, normalised};
 use crate::frontend::Reader;
 use crate::source::{Diagnostic, FileId, Span};
@@ -56,7 +56,7 @@ pub fn marks_of(element: &Element) -> Marks {
             "needs" => marks.needs.extend(words),
             "labels" => marks.labels.extend(words),
             _ if matches!(normalised(value).as_str(), "false" | "no" | "0") => {}
-            label if label == HOME || STANDARD_LABELS.contains(&label) => _ = marks.labels.insert(key),
+            label if label == HOME || label == ADDRESSABLE || STANDARD_LABELS.contains(&label) => _ = marks.labels.insert(key),
             _ => {}
         }
     }
@@ -102,16 +102,16 @@ pub fn site(reader: &mut Reader, Navigation { parts, .. }: Navigation, file: Fil
     for (at, part) in parts.iter().enumerate() {
         let Some((node, _)) = builder.own[at] else { continue };
         if let Some((frame, _)) = part.frame.and_then(|frame| builder.own[frame]) {
-            builder.nodes[frame].targets.push(node);
+            builder.nodes[frame].edges.push(Edge::to(node));
         }
         for &next in &part.next {
             let is_shown = part.role == Role::Direct(Kind::Window) && parts[next].role == Role::ClientPage;
             let targets =
                 if is_shown { builder.own[next].iter().map(|it| it.0).collect() } else { builder.arrivals(next) };
-            builder.nodes[node].targets.extend(targets);
+            builder.nodes[node].edges.extend(targets.into_iter().map(Edge::to));
         }
     }
-    builder.nodes.iter_mut().for_each(|node| node.targets = node.targets.drain(..).unique().collect());
+    builder.nodes.iter_mut().for_each(|node| node.edges = node.edges.drain(..).unique().collect());
     builder.reader.summarise("pages", builder.nodes.iter().filter(|node| node.kind == Kind::Page).count());
     let home = builder.home(file)?;
     let nodes = builder.nodes;
@@ -127,14 +127,7 @@ impl Builder<'_> {
             unique = format!("{name} ({})", uses + 1);
         }
         self.names.insert(unique.clone(), 1);
-        self.nodes.push(Node {
-            kind,
-            name: unique,
-            marks,
-            targets: Vec::new(),
-            origin: part.origin,
-            element: Some(part.element.clone()),
-        });
+        self.nodes.push(Node { marks, element: Some(part.element.clone()), ..Node::new(kind, unique, part.origin) });
         self.nodes.len() - 1
     }
 
@@ -149,7 +142,7 @@ impl Builder<'_> {
             Role::Direct(kind) => kind,
         };
         let node = self.node(kind, part.name.clone(), part.marks.clone(), part);
-        window.into_iter().for_each(|window| self.nodes[window].targets.push(node));
+        window.into_iter().for_each(|window| self.nodes[window].edges.push(Edge::to(node)));
         Some((node, window.unwrap_or(node)))
     }
 
@@ -175,7 +168,7 @@ impl Builder<'_> {
                 format!("{} with {more}", entry.name)
             };
             let action = self.node(Kind::Action, name, marks.clone(), entry);
-            self.nodes[action].targets = targets.iter().flat_map(|&target| self.arrivals(target)).collect();
+            self.nodes[action].edges = targets.iter().flat_map(|&target| self.arrivals(target)).map(Edge::to).collect();
             actions.push(action);
         }
         self.actions.insert(part, actions.clone());
@@ -220,7 +213,7 @@ impl Builder<'_> {
         let marked = self.parts.iter().positions(|part| part.marks.has(HOME)).collect_vec();
         let mut starts = marked.iter().flat_map(|&part| self.start_at(part)).unique().collect_vec();
         if marked.is_empty() {
-            let entered: BTreeSet<usize> = self.nodes.iter().flat_map(|node| node.targets.clone()).collect();
+            let entered: BTreeSet<usize> = self.nodes.iter().flat_map(Node::targets).collect();
             starts = (0..self.nodes.len())
                 .filter(|at| self.nodes[*at].kind == Kind::Window && !entered.contains(at))
                 .collect();

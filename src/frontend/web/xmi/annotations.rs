@@ -11,7 +11,7 @@ const UNNAMED: &str = "(unnamed)";
 pub fn read(xmi: &mut XmiReader, document: &Document, file: FileId) {
     let mut pending = vec![(document.root_element(), None)];
     while let Some((node, owner)) = pending.pop() {
-        let own = dialect::id(node).and_then(|id| xmi.by_id.get(id).copied());
+        let own = dialect::id(node).and_then(|id| xmi.find(node, id));
         match last_word(node) {
             "TaggedValue" => xmi.tagged_value(node, owner),
             _ => xmi.application(node, file),
@@ -25,7 +25,7 @@ pub fn read(xmi: &mut XmiReader, document: &Document, file: FileId) {
         );
     }
     for (id, description) in dialect::descriptions(document) {
-        let Some(&element) = xmi.by_id.get(id) else { continue };
+        let Some(element) = xmi.find(description, id) else { continue };
         let named = description.children().filter(|it| matches!(it.tag_name().name(), "properties" | "stereotype"));
         named.filter_map(|it| it.attribute("stereotype")).for_each(|name| xmi.apply(element, name));
         let tags = xml::children(description, "tags").flat_map(|tags| tags.children());
@@ -45,8 +45,8 @@ impl XmiReader<'_, '_> {
     }
 
     /// The name of the stereotype with this identity; or the text itself, for a tool that gives names.
-    fn stereotype(&self, id: &str) -> String {
-        self.by_id.get(id).map_or(id, |&it| self.model.elements[it].name_or(UNNAMED)).to_owned()
+    fn stereotype(&self, node: Node, id: &str) -> String {
+        self.find(node, id).map_or(id, |it| self.model.elements[it].name_or(UNNAMED)).to_owned()
     }
 
     /// What XMI 1.x and some extensions say inside an element, and what a stereotype says of its users.
@@ -74,7 +74,7 @@ impl XmiReader<'_, '_> {
             node.children().flat_map(|it| if dialect::is_extension(it) { it.children().collect() } else { vec![it] });
         for extra in extras.filter(|it| it.is_element() && dialect::id(*it).is_none()) {
             match (extra.tag_name().name(), xmi_attribute(extra, "value").or(extra.attribute("value"))) {
-                ("stereotype" | "appliedStereotype", Some(id)) => names.push(self.stereotype(id)),
+                ("stereotype" | "appliedStereotype", Some(id)) => names.push(self.stereotype(node, id)),
                 ("tag", _) => self.model.elements[element]
                     .tags
                     .extend(extra.attributes().map(|it| (it.name().to_owned(), it.value().to_owned()))),

@@ -33,6 +33,11 @@ pub fn kind(node: Node) -> String {
     .to_owned()
 }
 
+/// It stands for an element that is defined elsewhere, perhaps under the same identity.
+pub fn is_proxy(node: Node) -> bool {
+    own_attribute(node, "href").is_some() && last_word(node) == "packagedElement"
+}
+
 /// What a tool keeps for itself, such as diagrams and proxies.
 pub fn is_extension(node: Node) -> bool {
     matches!(node.tag_name().name(), "Extension" | "XMI.extension" | "XMI.extensions")

@@ -2,12 +2,13 @@
 
 mod annotations;
 mod dialect;
+mod files;
 mod relations;
 
 use std::path::Path;
 
 use indexmap::IndexMap;
-use roxmltree::Node;
+use roxmltree::{Document, Node};
 use rustc_hash::FxHashMap;
 
 use crate::frontend::Reader;
@@ -91,10 +92,9 @@ pub fn rank_in_archive(name: &Path) -> Option<usize> {
     [".xmi", ".uml", "uml_model.model", ".mdxml", ".xml"].iter().position(|ending| name.ends_with(ending))
 }
 
-pub fn unpack(reader: &mut Reader) -> Option<FileId> {
-    let path = reader.inputs[0].clone();
-    let best = archive::names(&path).iter().filter_map(|name| rank_in_archive(Path::new(name))).min();
-    let entries = archive::unpack(&mut reader.sources, &path, |name| best.is_some() && rank_in_archive(name) == best);
+pub fn unpack(reader: &mut Reader, path: &Path) -> Option<FileId> {
+    let best = archive::names(path).iter().filter_map(|name| rank_in_archive(Path::new(name))).min();
+    let entries = archive::unpack(&mut reader.sources, path, |name| best.is_some() && rank_in_archive(name) == best);
     let file = match reader.or_report(entries)?.into_iter().max_by_key(|entry| entry.bytes.len()) {
         Some(entry) => reader.sources.decode(&entry.path.display().to_string(), &entry.bytes),
         None => Err(Diagnostic::error("no-model", "this archive holds no XMI file")
@@ -108,48 +108,62 @@ struct XmiReader<'a, 'input> {
     model: UmlModel,
     /// The definition of each element.
     nodes: Vec<Node<'a, 'input>>,
-    by_id: FxHashMap<&'a str, usize>,
+    files: &'a files::Files,
+    documents: &'a [Document<'input>],
+    /// An identity counts within its file.
+    by_id: FxHashMap<(usize, &'a str), usize>,
     is_url_encoded: bool,
 }
 
 pub fn read(reader: &mut Reader, file: FileId) -> Option<UmlModel> {
-    let text = reader.sources.text(file);
-    let document = reader.or_report(xml::parse(file, &text))?;
+    let files = files::gather(reader, file)?;
+    let documents = files.texts.iter().map(|(file, text)| reader.or_report(xml::parse(*file, text)));
+    let documents: Vec<Document> = documents.collect::<Option<_>>()?;
     let mut xmi = XmiReader {
         model: UmlModel::default(),
         nodes: Vec::new(),
+        files: &files,
+        documents: &documents,
         by_id: FxHashMap::default(),
-        is_url_encoded: dialect::is_url_encoded(&document),
+        is_url_encoded: dialect::is_url_encoded(&documents[0]),
     };
-    let mut pending = vec![(document.root_element(), None)];
-    while let Some((node, owner)) = pending.pop() {
-        let own = dialect::id(node).filter(|id| !xmi.by_id.contains_key(id)).map(|id| {
-            let (kind, name) = (dialect::kind(node), xmi.decoded(dialect::value(node, "name").unwrap_or_default()));
-            xmi.model.elements.push(Element {
-                kind,
-                name,
-                span: xml::span(file, node),
-                owner,
-                stereotypes: Vec::new(),
-                tags: Vec::new(),
-            });
-            xmi.by_id.insert(id, xmi.nodes.len());
-            xmi.nodes.push(node);
-            xmi.nodes.len() - 1
-        });
-        pending.extend(
-            node.children()
-                .rev()
-                .filter(|child| child.is_element() && !dialect::is_extension(*child))
-                .map(|child| (child, own.or(owner))),
-        );
-    }
-    annotations::read(&mut xmi, &document, file);
-    relations::read(&mut xmi, &document, reader);
+    (0..documents.len()).for_each(|at| xmi.define_elements(at));
+    documents.iter().zip(&files.texts).for_each(|(document, file)| annotations::read(&mut xmi, document, file.0));
+    relations::read(&mut xmi, reader);
     Some(xmi.model)
 }
 
 impl XmiReader<'_, '_> {
+    fn define_elements(&mut self, document: usize) {
+        let mut pending = vec![(self.documents[document].root_element(), None)];
+        while let Some((node, owner)) = pending.pop() {
+            let is_new = |id: &&str| !self.by_id.contains_key(&(document, *id)) && !dialect::is_proxy(node);
+            let own = dialect::id(node).filter(is_new).map(|id| {
+                let (kind, name) = (dialect::kind(node), self.decoded(dialect::value(node, "name").unwrap_or_default()));
+                let span = xml::span(self.files.texts[document].0, node);
+                self.model.elements.push(Element { kind, name, span, owner, stereotypes: Vec::new(), tags: Vec::new() });
+                self.by_id.insert((document, id), self.nodes.len());
+                self.nodes.push(node);
+                self.nodes.len() - 1
+            });
+            let children = node.children().rev().filter(|child| child.is_element() && !dialect::is_extension(*child));
+            pending.extend(children.map(|child| (child, own.or(owner))));
+        }
+    }
+
+    fn document_of(&self, node: Node) -> usize {
+        self.documents.iter().position(|document| std::ptr::eq(document, node.document())).unwrap_or(0)
+    }
+
+    /// The element with this identity in the node's own file, or the one that a reference such as `file.xmi#id` names.
+    fn find(&self, node: Node, reference: &str) -> Option<usize> {
+        let document = self.document_of(node);
+        self.by_id.get(&(document, reference)).copied().or_else(|| {
+            let (file, id) = files::split(reference)?;
+            self.by_id.get(&(self.files.named(document, file)?, id)).copied()
+        })
+    }
+
     fn decoded(&self, text: &str) -> String {
         match self.is_url_encoded {
             true => percent_encoding::percent_decode_str(&text.replace('+', " ")).decode_utf8_lossy().into_owned(),
@@ -159,9 +173,6 @@ impl XmiReader<'_, '_> {
 
     /// The elements that a feature of a node refers to.
     fn targets(&self, node: Node, feature: &str) -> Vec<usize> {
-        dialect::references(node, feature)
-            .into_iter()
-            .filter_map(|id| self.by_id.get(id.trim_start_matches('#')).copied())
-            .collect()
+        dialect::references(node, feature).into_iter().filter_map(|id| self.find(node, id)).collect()
     }
 }

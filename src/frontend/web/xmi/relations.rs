@@ -1,16 +1,16 @@
 //! Associations, dependencies and transitions, each with its two ends and its direction, and generalizations.
 
 use itertools::Itertools;
-use roxmltree::{Document, Node};
+use roxmltree::Node;
 use rustc_hash::FxHashMap;
 
 use super::dialect::{self, features, last_word, references, value};
-use super::{Direction, Relation, XmiReader};
+use super::{Direction, Element, Relation, XmiReader};
 use crate::frontend::Reader;
 use crate::source::{Diagnostic, xml};
 
-pub fn read(xmi: &mut XmiReader, document: &Document, reader: &mut Reader) {
-    let connectors: FxHashMap<&str, Node> = dialect::descriptions(document).collect();
+pub fn read(xmi: &mut XmiReader, reader: &mut Reader) {
+    let connectors: FxHashMap<&str, Node> = xmi.documents.iter().flat_map(dialect::descriptions).collect();
     for (element, &node) in xmi.nodes.iter().enumerate() {
         let generals = ["general", "parent", "supertype"].into_iter().flat_map(|feature| xmi.targets(node, feature));
         let generals = generals.collect_vec();
@@ -24,6 +24,12 @@ pub fn read(xmi: &mut XmiReader, document: &Document, reader: &mut Reader) {
             _ if !references(node, "submachine").is_empty() => model.vertex_kinds.push((element, "submachine".into())),
             _ => {}
         }
+        let members = references(node, "memberEnd");
+        if xmi.targets(node, "memberEnd").len() < 2
+            && let Some(lost) = members.iter().find(|it| it.contains(['#', '|']) && xmi.find(node, it).is_none())
+        {
+            reader.report(dangling(&xmi.model.elements[element], "memberEnd", Some(lost)));
+        }
         let ends = match xmi.model.elements[element].kind.as_str() {
             "Dependency" | "Usage" => {
                 [(node, "client"), (node, "supplier")].map(|(node, feature)| (node, feature, feature == "supplier"))
@@ -31,26 +37,16 @@ pub fn read(xmi: &mut XmiReader, document: &Document, reader: &mut Reader) {
             "Transition" => {
                 [(node, "source"), (node, "target")].map(|(node, feature)| (node, feature, feature == "target"))
             }
-            "Association"
+            "Association" | "AssociationClass"
                 if let Some(ends) = xmi.association_ends(node, dialect::id(node).and_then(|id| connectors.get(id))) =>
             {
                 ends
             }
             _ => continue,
         };
-        let is_external = |id: &&str| id.contains(['#', '|']);
         let found = ends.map(|(node, feature, _)| xmi.targets(node, feature));
-        if let Some(&(node, feature, _)) = ends.iter().zip(&found).find(|end| end.1.is_empty()).map(|end| end.0)
-            && !references(node, feature).iter().any(is_external)
-        {
-            let element = &xmi.model.elements[element];
-            reader.report(
-                Diagnostic::warning(
-                    "dangling",
-                    format!("the `{feature}` of {} is not in this file, so it is left out", element.title()),
-                )
-                .at(element.span),
-            );
+        if let Some(&(node, feature, _)) = ends.iter().zip(&found).find(|end| end.1.is_empty()).map(|end| end.0) {
+            reader.report(dangling(&xmi.model.elements[element], feature, references(node, feature).first().copied()));
         }
         let trigger = xmi.trigger(node);
         for (&first, &second) in found[0].iter().cartesian_product(&found[1]) {
@@ -62,6 +58,15 @@ pub fn read(xmi: &mut XmiReader, document: &Document, reader: &mut Reader) {
             xmi.model.relations.push(Relation { element, ends, direction, trigger: trigger.clone() });
         }
     }
+}
+
+fn dangling(element: &Element, feature: &str, reference: Option<&str>) -> Diagnostic {
+    let problem = match reference.filter(|it| it.contains(['#', '|'])) {
+        Some(reference) => format!("is `{reference}`, which leads nowhere"),
+        None => "is not in this file".to_owned(),
+    };
+    let message = format!("the `{feature}` of {} {problem}, so it is left out", element.title());
+    Diagnostic::warning("dangling", message).at(element.span)
 }
 
 /// A node, its feature that names the class, and whether one can navigate to it.
@@ -85,14 +90,14 @@ impl<'a, 'input> XmiReader<'a, 'input> {
         let connected =
             features(node, "connection").flat_map(|it| it.children()).filter(|it| last_word(*it) == "AssociationEnd");
         let ends = members
-            .chain(features(node, "ownedEnd"))
+            .chain(features(node, "ownedEnd").filter(|end| !end.has_attribute("href")))
             .chain(connected)
-            .unique_by(|end| end.id())
+            .unique_by(|end| (self.document_of(*end), end.id()))
             .collect_array::<2>()?;
-        let navigable = references(node, "navigableOwnedEnd");
+        let navigable = self.targets(node, "navigableOwnedEnd");
         Some(ends.map(|end| {
             let by_owner = end.parent() != Some(node) && last_word(end) != "AssociationEnd";
-            let is_listed = dialect::id(end).is_some_and(|id| navigable.contains(&id));
+            let is_listed = navigable.iter().any(|&it| self.nodes[it] == end);
             let feature = if references(end, "participant").is_empty() { "type" } else { "participant" };
             (end, feature, value(end, "isNavigable").map_or(by_owner || is_listed, |flag| flag == "true"))
         }))
