@@ -89,14 +89,14 @@ pub const EXPRESSION_WORK: usize = 100_000_000;
 pub const COMPUTED_VALUES: usize = 128;
 /// Files over which one UML model is spread.
 pub const XMI_FILES: usize = 200;
-/// What a crawl takes unless its settings say otherwise: pages for each visitor, URLs for each page, and seconds in
-/// all and for one request.
+/// What a crawl takes unless its settings say otherwise: pages for each visitor, clicks from the start, URLs for each
+/// page, and seconds in all and for one request.
 pub const CRAWL_PAGES: usize = 10_000;
+pub const CRAWL_CLICKS: usize = 500;
 pub const CRAWL_SAMPLES: usize = 3;
 pub const CRAWL_SECONDS: u64 = 600;
 pub const REQUEST_SECONDS: u64 = 10;
-/// Clicks from the start of a crawl, and pages that differ only in their query.
-pub const CRAWL_DEPTH: usize = 500;
+/// Pages of a crawl that differ only in their query.
 pub const CRAWL_QUERIES: usize = 200;
 /// Redirects after one request, and bytes that are read of one page.
 pub const REDIRECTS: usize = 10;

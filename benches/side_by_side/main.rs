@@ -7,10 +7,13 @@ mod engine;
 mod front_ends;
 mod measure;
 mod models;
+#[path = "../../tests/command/server.rs"]
+mod server;
+mod sites;
 
 type Group = (&'static str, fn(&[String]));
 
-const GROUPS: [Group; 11] = [
+const GROUPS: [Group; 12] = [
     ("engine", engine::readers_and_writers),
     ("growth", engine::growth),
     ("formalisms", engine::formalisms),
@@ -21,6 +24,7 @@ const GROUPS: [Group; 11] = [
     ("processes", front_ends::processes),
     ("deployment", front_ends::deployment),
     ("web", front_ends::web),
+    ("crawl", sites::crawl),
     ("translation", front_ends::translation),
 ];
 

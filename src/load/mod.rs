@@ -47,6 +47,7 @@ pub fn init(folder: &Path) -> Result<String, Error> {
 pub fn crawl(url: &str, config: Option<&Path>, watch: &dyn Fn(&str) -> bool) -> Result<Crawl, Error> {
     let mut reader = Reader::default();
     config.and_then(|path| settings::read_config(path, &mut reader));
+    reader.config.into_iter().for_each(|file| reader.sources.withhold(file));
     let crawl = if reader.has_errors() { None } else { crate::frontend::crawl(&mut reader, url, watch) };
     let diagnostics = reader.diagnostics.iter().map(|it| results::Diagnostic::located(it, &reader.sources)).collect();
     match crawl {

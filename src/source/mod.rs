@@ -80,6 +80,7 @@ struct File {
     line_starts: Vec<usize>,
     /// Each U+FFFD that stands for bytes which were not UTF-8.
     replaced: Vec<Span>,
+    is_withheld: bool,
 }
 
 /// The decoded text of everything that was read, with `\n` for every line end.
@@ -93,7 +94,7 @@ impl Sources {
     pub fn add(&mut self, name: &str, text: &str) -> FileId {
         let text: Arc<str> = text.replace("\r\n", "\n").replace('\r', "\n").into();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        self.files.push(File { name: name.to_owned(), text, line_starts, replaced: Vec::new() });
+        self.files.push(File { name: name.to_owned(), text, line_starts, replaced: Vec::new(), is_withheld: false });
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -167,8 +168,14 @@ impl Sources {
         Arc::clone(&self.files[file.0 as usize].text)
     }
 
+    /// The file may hold passwords or cookies, so messages and reports give its places, and quote none of its lines.
+    pub fn withhold(&mut self, file: FileId) {
+        self.files[file.0 as usize].is_withheld = true;
+    }
+
+    /// Nothing if it is withheld.
     pub fn text_named(&self, name: &str) -> Option<&str> {
-        self.files.iter().find(|file| file.name == name).map(|file| &*file.text)
+        self.files.iter().find(|file| file.name == name && !file.is_withheld).map(|file| &*file.text)
     }
 
     pub fn snippet(&self, span: Span) -> &str {
@@ -190,6 +197,9 @@ impl Sources {
     /// The line on which a span starts, and the part of that line which the span covers.
     pub fn line_of(&self, span: Span) -> (&str, Range<usize>) {
         let file = &self.files[span.file.0 as usize];
+        if file.is_withheld {
+            return ("", 0..0);
+        }
         let at = file.text.floor_char_boundary(span.start as usize);
         let start = file.line_starts[file.line_starts.partition_point(|&start| start <= at) - 1];
         let line = file.text[start..].split('\n').next().unwrap_or("");

@@ -8,7 +8,7 @@ use super::{Diagnostic, Fallible, FileId, Span};
 use crate::limits;
 
 /// The encoding that an XML declaration names. One that we could read as ASCII is not UTF-16, whatever it says.
-pub(super) fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
+pub fn declared_encoding(bytes: &[u8]) -> Option<&'static Encoding> {
     let head = bytes.starts_with(b"<?xml").then(|| &bytes[..bytes.len().min(200)])?;
     let head = String::from_utf8_lossy(head);
     let Ok(Event::Decl(declaration)) = quick_xml::Reader::from_str(&head).read_event() else {

@@ -61,3 +61,67 @@ fn a_model_without_web_stereotypes_lists_those_that_it_has() {
     let model = other.iter().fold(fixture("web/draft_uml1.xmi"), |model, (old, new)| replaced(&model, old, new));
     assert_has(&on_text("check", "a.xmi", &model, &[]).diagnostics("error").join("\n"), "screen");
 }
+
+fn sessions_with(old: &str, new: &str) -> Answer {
+    let guarded = replaced(&fixture("web/sessions.wag"), "Accounts [if logged_in]", "Accounts [if admin]");
+    on_text("check", "a.wag", &replaced(&guarded, old, new), &[])
+}
+
+#[test]
+fn a_guard_keeps_out_those_who_type_an_address() {
+    let answer = check("sessions.wag", &[]);
+    assert_eq!(answer.violated(), ["pages_need_their_role"]);
+    assert_has(&answer.events("pages_need_their_role").join(", "), "type the address of the link ShowPayroll");
+    sessions_with("if admin]", "if logged_in && !clerk]").assert_holds();
+    let open = sessions_with("Office [if logged_in], Entrance [else]", "Office");
+    assert_eq!(open.violated(), ["logout_hides_private", "home_needs_login", "error_needs_login"]);
+    assert_engines_agree(&["fixtures/web/sessions.wag"]);
+}
+
+#[test]
+fn only_the_outcome_that_succeeds_logs_in() {
+    let old = "SignIn -> Office [login, grants = clerk], Office [login, grants = admin], Retry;";
+    sessions_with(old, "SignIn [login, grants = clerk] -> Office, Entrance [error];").assert_holds();
+    for leak in ["SignIn [login] -> Office, Office [error];", "SignIn -> Office [login], Office, Retry;"] {
+        assert_eq!(
+            sessions_with(old, &format!("{leak} action Unused [grants = admin] -> Retry;")).verdict("home_needs_login"),
+            "violated"
+        );
+    }
+    let unmarked = sessions_with(old, "SignIn [login, grants = clerk] -> Office, Entrance, Retry;");
+    assert_has(&unmarked.diagnostics("warning").join("\n"), "public-after-login:6:");
+}
+
+#[test]
+fn a_misplaced_guard_or_outcome_is_refused() {
+    sessions_with("ShowPayroll [if admin]", "ShowPayroll [if admn]").assert_refused(12, "admin");
+    sessions_with("ShowPayroll [if admin]", "ShowPayroll [login]").assert_refused(12, "only an action has outcomes");
+    sessions_with("admin], Retry", "admin], Retry [private]").assert_refused(6, "not for an edge");
+    sessions_with("admin], Retry", "admin], Retry [login, error]").assert_refused(6, "no error and no logout");
+}
+
+#[test]
+fn sessions_read_back_as_text() {
+    let graph = text(["translate", "fixtures/web/sessions.wag", "--to", "wag"]).stdout;
+    assert_eq!(
+        on_text("explore", "a.wag", &graph, &[]).counts(),
+        json(["explore", "fixtures/web/sessions.wag"]).counts()
+    );
+}
+
+#[test]
+fn a_report_says_when_visitors_only_follow_links() {
+    let says_so = |file: &str| text(["check", &format!("fixtures/web/{file}")]).stdout.contains("only follow links");
+    assert_eq!([says_so("site_fixed.wag"), says_so("sessions.wag")], [true, false]);
+}
+
+#[test]
+fn a_link_into_another_file_is_read_or_reported() {
+    let (folder, model) = (Folder::new(), fixture("cases/web/href-with-file/m.xmi"));
+    let first = folder.write("first.xmi", replaced(&model, "m.xmi#Secret", "more%20pages.xmi#Secret"));
+    assert_has(&json(["check", &first]).diagnostics("warning").join("\n"), "dangling:5: the `type` of");
+    folder.write("more pages.xmi", replaced(&replaced(&model, " home=\"true\"", ""), "m.xmi#Secret", "first.xmi#Home"));
+    let answer = json(["check", &first]);
+    let last = answer.result("home_needs_login")["trace"]["steps"].as_array().unwrap().last().unwrap();
+    assert_has(last["source"]["file"].as_str().unwrap(), "more pages.xmi");
+}

@@ -72,11 +72,13 @@ fn is_number(text: &str) -> bool {
 /// A hash, a UUID or another random word.
 fn is_random(word: &str) -> bool {
     let (digits, capitals) = (word.matches(char::is_numeric).count(), word.matches(char::is_uppercase).count());
+    // `annualreport2024` has one.
+    let numbers = word.split(char::is_alphabetic).filter(|number| !number.is_empty()).count();
     let is_hex = word.chars().all(|c| c.is_ascii_hexdigit());
     match word.len() {
         ..8 => false,
         8..16 => is_hex && digits < word.len(),
-        length => is_hex || digits > 1 || (length / 4..length).contains(&capitals),
+        length => is_hex || numbers > 1 || length >= 24 && digits > 1 || (length / 3..length).contains(&capitals),
     }
 }
 
@@ -159,7 +161,9 @@ impl Names {
             query.extend(match value {
                 _ if self.ignored.iter().any(|pattern| matches(pattern, key)) => None,
                 _ if self.has_token(key) || is_number(key) => Some(ID.to_owned()),
-                Some(value) if is_secret || is_number(value) || !is_word(&value.replace("%2F", "/")) => Some(format!("{key}={ID}")),
+                Some(value) if is_secret || is_number(value) || !is_word(&value.replace("%2F", "/")) => {
+                    Some(format!("{key}={ID}"))
+                }
                 _ => Some(pair.to_owned()),
             });
         }
@@ -181,6 +185,7 @@ mod tests {
             ("/orders/17/edit#top", "/orders/{id}/edit", false),
             ("/day/2024-05-01.json", "/day/{id}.json", false),
             ("/v2/the-best-of-2024-in-pictures", "/v2/the-best-of-2024-in-pictures", false),
+            ("/annualreport2024", "/annualreport2024", false),
             ("/index.php?page=admin&id=4&_sort_desc=a", "/index.php?id={id}&page=admin", false),
             ("/file/123e4567-e89b-12d3-a456-426614174000", "/file/{id}", true),
             ("/cart;jsessionid=A1?token=abc", "/cart?token={id}", true),
@@ -195,7 +200,9 @@ mod tests {
 
     #[test]
     fn a_star_stands_for_any_text() {
-        assert!(covers("/admin/*", "/admin/a/b") && covers("a.html", "/a.html?x=y") && covers("*/delete/*", "/a/delete/"));
+        assert!(
+            covers("/admin/*", "/admin/a/b") && covers("a.html", "/a.html?x=y") && covers("*/delete/*", "/a/delete/")
+        );
         assert!(!covers("/admin", "/admin/a") && !covers("/a*a", "/a") && !covers("/a?x=y", "/a"));
     }
 }

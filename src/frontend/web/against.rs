@@ -37,7 +37,9 @@ fn counterparts(site: &Site, design: &Site, config: &Config) -> FxHashMap<usize,
         let node = &design.nodes[theirs];
         let mut stated = config.urls.iter().filter(|it| *it.0.get_ref() == node.name).map(|it| it.1.as_str());
         match (stated.next().or(node.notes.get("url")), by_name.get(node.name.as_str())) {
-            (Some(url), _) => found.extend(ours.iter().filter(|&&at| covers(url, &site.nodes[at].name)).map(|&at| (at, theirs))),
+            (Some(url), _) => {
+                found.extend(ours.iter().filter(|&&at| covers(url, &site.nodes[at].name)).map(|&at| (at, theirs)))
+            }
             (None, Some(&at)) => _ = found.insert(at, theirs),
             (None, None) => open.push(theirs),
         }
@@ -62,7 +64,10 @@ fn counterparts(site: &Site, design: &Site, config: &Config) -> FxHashMap<usize,
 pub fn compare(reader: &mut Reader, site: &Site, design: &Site, config: &Config) {
     let names = || design.nodes.iter().filter(|node| node.kind == Kind::Page).map(|node| &node.name);
     for name in config.urls.keys().filter(|name| !names().contains(name.get_ref())) {
-        reader.report(Diagnostic { span: span_of(reader, name), ..Diagnostic::unknown("page of the design", name.get_ref(), names()) });
+        reader.report(Diagnostic {
+            span: span_of(reader, name),
+            ..Diagnostic::unknown("page of the design", name.get_ref(), names())
+        });
     }
     let found = counterparts(site, design, config);
     let realised: BTreeSet<usize> = found.values().copied().collect();
@@ -98,7 +103,11 @@ pub fn compare(reader: &mut Reader, site: &Site, design: &Site, config: &Config)
     reader.summarise("not_in_design", extra.len());
     reader.summarise("not_on_site", missing.len());
     let lacks = if site.gaps.is_empty() { "the site lacks" } else { "was not in the part of the site that was seen" };
-    let extra = extra.into_iter().map(|(what, at)| Diagnostic::warning("not-in-design", format!("the site has {what}, which the design lacks")).at(at));
-    let missing = missing.into_iter().map(|(what, at)| Diagnostic::warning("not-on-site", format!("the design has {what}, which {lacks}")).at(at));
+    let extra = extra.into_iter().map(|(what, at)| {
+        Diagnostic::warning("not-in-design", format!("the site has {what}, which the design lacks")).at(at)
+    });
+    let missing = missing
+        .into_iter()
+        .map(|(what, at)| Diagnostic::warning("not-on-site", format!("the design has {what}, which {lacks}")).at(at));
     reader.diagnostics.extend(extra.chain(missing));
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::config::HOME;
 use super::layout::{Navigation, marks_of};
-use super::site::{ADDRESSABLE, Kind, STANDARD_LABELS, Site};
+use super::site::{ADDRESSABLE, Edge, Kind, STANDARD_LABELS, Site};
 use super::xmi::{Element, UmlModel, normalised};
 use crate::frontend::Reader;
 use crate::source::vocabulary::not_modelled;
@@ -103,12 +103,12 @@ pub fn labels(reader: &mut Reader, site: &Site) {
 /// A login on the action counts for every outcome but an error page, also for one that was meant as a failure.
 pub fn logins(reader: &mut Reader, site: &Site) {
     for node in site.nodes.iter().filter(|node| node.kind == Kind::Action && node.marks.logs_in()) {
-        let is_public = |&to: &usize| !site.nodes[to].marks.has("private") && !site.shows_error(to);
-        let Some(public) = node.targets().find(is_public) else { continue };
+        let is_public = |edge: &&Edge| !site.nodes[edge.to].marks.has("private") && !site.fails(edge);
+        let Some(public) = node.edges.iter().find(is_public) else { continue };
         let message = format!(
             "the login `{}` can lead to the {}, which is public and no error page, and that counts as a success",
             node.name,
-            site.nodes[public].title()
+            site.nodes[public.to].title()
         );
         let help = "label the page of a failed login `error`, or in `.wag` put `login` on the outcome that succeeds";
         reader.report(Diagnostic::warning("public-after-login", message).at(node.origin).help(help));

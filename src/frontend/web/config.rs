@@ -46,6 +46,7 @@ pub struct CrawlSettings {
     pub certificate: Option<Spanned<String>>,
     pub samples: Option<NonZeroUsize>,
     pub max_pages: Option<NonZeroUsize>,
+    pub max_clicks: Option<NonZeroUsize>,
     pub max_seconds: Option<NonZeroU32>,
     pub request_seconds: Option<NonZeroU32>,
 }
@@ -81,7 +82,8 @@ impl Config {
         let all = self.labels.values().chain(self.needs.values()).flatten().chain(&self.public);
         for pattern in all.filter(|pattern| pages.iter().all(|page| !covers(pattern.get_ref(), &page.name))) {
             let message = format!("`{}` matches no page that was seen", pattern.get_ref());
-            reader.report(Diagnostic { span: span_of(reader, pattern), ..Diagnostic::warning("unknown-name", message) });
+            reader
+                .report(Diagnostic { span: span_of(reader, pattern), ..Diagnostic::warning("unknown-name", message) });
         }
         let unheld = self.needs.iter().filter(|it| !roles.contains(it.0) && site.gaps.is_empty());
         for (role, first) in unheld.filter_map(|(role, patterns)| Some((role, patterns.first()?))) {

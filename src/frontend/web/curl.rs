@@ -32,7 +32,10 @@ fn data(key: &str, text: &str) -> Option<String> {
 }
 
 pub fn commands(origin: &str, requests: &[(&Node, &Edge)]) -> Vec<String> {
-    let get = format!(r#"ask() {{ url=$1; shift; curl -sSgL -b jar -c jar -o page.html -w '%{{http_code}} %{{url_effective}}\n' "$@" {}"$url"; }}"#, quoted(origin));
+    let get = format!(
+        r#"ask() {{ url=$1; shift; curl -sSgL -b jar -c jar -o page.html -w '%{{http_code}} %{{url_effective}}\n' "$@" {}"$url"; }}"#,
+        quoted(origin)
+    );
     let command = |&(node, edge): &(&Node, &Edge)| {
         let (method, name) = node.request()?;
         let url = edge.notes.get("url").filter(|url| url.starts_with('/')).unwrap_or(name);

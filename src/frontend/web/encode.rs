@@ -15,7 +15,9 @@ use crate::ir::{BOOL, Expr, Fairness, Goal, Property, Strength, System, Variable
 use crate::property::{Bindings, Declaration, Logic, Name, Scope, Term, TermKind, Value, declare, parse_formula};
 use crate::source::{Diagnostic, Fallible};
 
+/// Atoms that only the standard rules can use.
 const HANDLES_ERRORS: &str = "handles_errors";
+const OUTCOME: &str = "outcome";
 
 struct Atoms<'a> {
     site: &'a Site,
@@ -33,7 +35,11 @@ struct Atoms<'a> {
 pub fn system(reader: &mut Reader, site: &Site, declarations: &[Declaration]) -> (System, Vec<Move>) {
     let mut atoms = Atoms::new(site);
     atoms.moves = moves::add(&mut atoms.system, site, &atoms.places, &atoms.variables, &atoms.words["page"]);
-    if site.observed.is_some() { atoms.add_observed_rules() } else { atoms.add_design_rules(reader) }
+    if site.observed.is_some() {
+        atoms.add_observed_rules()
+    } else {
+        atoms.add_design_rules(reader)
+    }
     reader.declare_properties(&mut atoms, declarations);
     (atoms.system, atoms.moves)
 }
@@ -46,17 +52,21 @@ impl<'a> Atoms<'a> {
         system.add_variable(Variable::new("statename", Vec::new(), ty, site.origin).initially(vec![site.home as i64]));
         let mut flag = |name: String| system.add_variable(Variable::new(name, Vec::new(), BOOL, site.origin));
         let roles = site.roles().into_iter().map(|role| (role, flag(format!("role {role}")))).collect();
-        let variables = Variables { place_type: ty, roles, logged_in: site.has_sessions().then(|| flag(LOGGED_IN.into())) };
+        let variables =
+            Variables { place_type: ty, roles, logged_in: site.has_sessions().then(|| flag(LOGGED_IN.into())) };
         let (mut nodes, mut labelled) = (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
         for (at, &place) in places.iter().enumerate() {
             let Some(node) = place.node().map(|node| &site.nodes[node]) else { continue };
             nodes.entry(node.name.as_str()).or_default().push(at);
             let outcome = if let Place::Outcome(_, edge) = place { Some(&node.edges[edge].marks) } else { None };
-            for marks in outcome.into_iter().chain([&node.marks]) {
-                marks.labels.iter().for_each(|label| labelled.entry(label.as_str()).or_default().push(at));
-            }
-            // An outcome that grants a role is a login, whether or not it says so.
-            outcome.filter(|marks| marks.logs_in()).inspect(|_| labelled.entry("login").or_default().push(at));
+            let labels = outcome.into_iter().chain([&node.marks]).flat_map(|marks| &marks.labels).map(String::as_str);
+            // An outcome that grants a role is a login, and one that fails is none, whatever its action says.
+            let fails = outcome.is_some_and(|marks| marks.has("error"));
+            let labels = labels.chain(outcome.filter(|marks| marks.logs_in()).map(|_| "login"));
+            labels
+                .filter(|&label| !fails || label != "login")
+                .unique()
+                .for_each(|label| labelled.entry(label).or_default().push(at));
         }
         let mut atoms = Self { site, system, places, variables, moves: Vec::new(), nodes, words: IndexMap::new() };
         for kind in Kind::ALL {
@@ -75,9 +85,11 @@ impl<'a> Atoms<'a> {
         let (site, own_words) = (self.site, self.words.clone());
         let replaced = if let Some(logged_in) = self.variables.atom(LOGGED_IN) {
             let can_fail = self.nodes_where(HANDLES_ERRORS, &|node| {
-                node.edges.iter().any(|edge| site.shows_error(edge.to) || edge.marks.has("logout"))
+                node.edges.iter().any(|edge| site.fails(edge) || edge.marks.has("logout"))
             });
-            self.words.extend([(HANDLES_ERRORS, can_fail), (LOGGED_IN, logged_in)]);
+            let outcomes = self.places.iter().positions(|place| matches!(place, Place::Outcome(..))).collect();
+            let is_outcome = self.table(OUTCOME, outcomes);
+            self.words.extend([(HANDLES_ERRORS, can_fail), (OUTCOME, is_outcome), (LOGGED_IN, logged_in)]);
             &WITH_SESSIONS[..]
         } else {
             &[]

@@ -21,7 +21,8 @@ use crate::source::{Diagnostic, FileId, Span, read_bytes};
 const ROOT: &str = "http://folder.invalid/";
 
 fn files(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let is_shown = |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let is_shown =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
     let entries = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown).flatten();
     entries.map(walkdir::DirEntry::into_path).filter(|path| path.is_file()).take(limits::PROJECT_FILES + 1)
 }
@@ -46,7 +47,11 @@ struct Builder<'a> {
 }
 
 pub fn read(reader: &mut Reader, folder: &Path, config: &Config) -> Option<Site> {
-    let name = folder.canonicalize().ok().and_then(|it| Some(it.file_name()?.to_string_lossy().into_owned())).unwrap_or_default();
+    let name = folder
+        .canonicalize()
+        .ok()
+        .and_then(|it| Some(it.file_name()?.to_string_lossy().into_owned()))
+        .unwrap_or_default();
     let (paths, root) = (files(folder).collect_vec(), Url::parse(ROOT).ok()?);
     if paths.len() > limits::PROJECT_FILES {
         let message = format!("`{}` holds more than {} files", folder.display(), limits::PROJECT_FILES);
@@ -55,7 +60,8 @@ pub fn read(reader: &mut Reader, folder: &Path, config: &Config) -> Option<Site>
     }
     let (mut builder, mut pages) = (Builder { folder, nodes: IndexMap::new() }, Vec::new());
     for path in paths.iter().filter(|path| is_html(path)) {
-        let file = read_bytes(path).and_then(|bytes| reader.sources.decode_lossy(&path.display().to_string(), &bytes));
+        let file =
+            read_bytes(path).map(|bytes| reader.sources.add(&path.display().to_string(), &html::decode(&bytes, None)));
         let (file, mut url) = (reader.or_report(file)?, root.clone());
         let segments = path.strip_prefix(folder).ok()?.iter().map(|it| it.to_string_lossy()).collect_vec();
         url.path_segments_mut().ok()?.clear().extend(&segments);
@@ -90,7 +96,9 @@ fn add_ways_to_orphans(reader: &mut Reader, site: &mut Site, pages: usize) {
     let is_reached = site.reachable();
     for page in (0..pages).filter(|&page| !is_reached[page]) {
         let Node { name, origin, marks, .. } = &site.nodes[page];
-        reader.report(Diagnostic::warning("unreachable", format!("no links lead from the start to `{name}`")).at(*origin));
+        reader.report(
+            Diagnostic::warning("unreachable", format!("no links lead from the start to `{name}`")).at(*origin),
+        );
         let guard = if marks.has("private") { Guard::one_of([LOGGED_IN]) } else { Guard::Always };
         if guard == Guard::Always || has_login {
             let (marks, edges) = (Marks::labelled(ADDRESSABLE), vec![Edge { guard, ..Edge::to(page) }]);
@@ -112,8 +120,11 @@ impl Builder<'_> {
         let path = decoded(url);
         let stem = path.trim_end_matches('/');
         // Most servers of static files also find `about.html` under `about`.
-        let mut names = [path.clone(), format!("{stem}/index.html"), format!("{stem}/index.htm"), format!("{path}.html")].into_iter();
-        let page = names.find_map(|name| self.nodes.get_index_of(&name).filter(|&at| self.nodes[at].kind == Kind::Page));
+        let mut names =
+            [path.clone(), format!("{stem}/index.html"), format!("{stem}/index.htm"), format!("{path}.html")]
+                .into_iter();
+        let page =
+            names.find_map(|name| self.nodes.get_index_of(&name).filter(|&at| self.nodes[at].kind == Kind::Page));
         let is_file = || !path.contains("/../") && self.folder.join(path.trim_start_matches('/')).is_file();
         page.map(Some).or_else(|| is_file().then_some(None))
     }
@@ -153,7 +164,9 @@ impl Builder<'_> {
                 }
             };
             let name = format!("{} (form {} on {})", self.nodes[to].name, targets.len() + 1, self.nodes[page].name);
-            targets.push(self.add(Node { edges: vec![Edge { marks, ..Edge::to(to) }], ..Node::new(Kind::Action, name, origin) }));
+            targets.push(
+                self.add(Node { edges: vec![Edge { marks, ..Edge::to(to) }], ..Node::new(Kind::Action, name, origin) }),
+            );
         }
         self.nodes[page].edges = targets.into_iter().unique().map(Edge::to).collect();
     }

@@ -30,7 +30,8 @@ pub fn unasked(site: &Site, sessions: &[&Session]) -> Option<String> {
         return None;
     }
     let links = site.nodes.iter().filter(|node| node.kind == Kind::Link);
-    let links: FxHashMap<&str, &Node> = links.filter_map(|link| Some((link.name.strip_prefix("GET ")?, link))).collect();
+    let links: FxHashMap<&str, &Node> =
+        links.filter_map(|link| Some((link.name.strip_prefix("GET ")?, link))).collect();
     let is_barred = |page: &Node, session: &Session| match session.is_logged_in {
         true => page.marks.demands().any(|roles| roles.iter().all(|&role| !session.roles.contains(role))),
         false => page.marks.has("private"),

@@ -12,9 +12,11 @@ use super::address::{Address, Names, is_confidential, is_route, looks_like_logou
 use super::config::Config;
 use super::guard::{LOGGED_IN, STRANGER};
 use super::html::{self, Html};
-use super::observation::{End, LoginPage, Observation, Reply, Standing, Submission, Visit, Visitor, action_of, variable_for};
-use super::site::{Notes, Site};
 use super::infer;
+use super::observation::{
+    End, LoginPage, Observation, Reply, Standing, Submission, Visit, Visitor, action_of, variable_for,
+};
+use super::site::{Notes, Site};
 use crate::frontend::Reader;
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, FileId, Span};
@@ -100,9 +102,14 @@ impl Entry {
 
     fn html(&self) -> Option<Html> {
         let content = &self.response.content;
-        let Some(text) = content.text.as_ref().filter(|_| self.is_html()) else { return (!self.is_html()).then(Html::default) };
+        let Some(text) = content.text.as_ref().filter(|_| self.is_html()) else {
+            return (!self.is_html()).then(Html::default);
+        };
         Some(match content.encoding.as_deref() {
-            Some("base64") => html::parse(&String::from_utf8_lossy(&base64::prelude::BASE64_STANDARD.decode(text).ok()?)),
+            Some("base64") => {
+                let kind = headers(&self.response.headers, "content-type").next();
+                html::parse(&html::decode(&base64::prelude::BASE64_STANDARD.decode(text).ok()?, kind))
+            }
             _ => html::parse(text),
         })
     }
@@ -112,8 +119,12 @@ impl Entry {
         let Some(Content { text, params, .. }) = &self.request.post_data else { return Vec::new() };
         let text = text.as_deref().unwrap_or_default();
         match serde_json::from_str::<serde_json::Map<_, _>>(text) {
-            Ok(object) => object.into_iter().filter_map(|(key, value)| Some((key, value.as_str()?.to_owned()))).collect(),
-            Err(_) if text.is_empty() || text.starts_with("--") => params.iter().map(|it| (it.name.clone(), it.value.clone())).collect(),
+            Ok(object) => {
+                object.into_iter().filter_map(|(key, value)| Some((key, value.as_str()?.to_owned()))).collect()
+            }
+            Err(_) if text.is_empty() || text.starts_with("--") => {
+                params.iter().map(|it| (it.name.clone(), it.value.clone())).collect()
+            }
             Err(_) => url::form_urlencoded::parse(text.as_bytes()).into_owned().collect(),
         }
     }
@@ -129,7 +140,10 @@ fn entries(file: FileId, text: &str) -> Fallible<Vec<(Entry, Span)>> {
         let line: usize = part.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum();
         let at = offset(part) + line + error.column().saturating_sub(1);
         let message = error.to_string();
-        let message = format!("this is no HAR recording: {}", message.split(" at line ").next().unwrap_or_default());
+        let message = message.split(" at line ").next().unwrap_or_default();
+        // A value of the wrong type is not repeated, since it may be a cookie.
+        let message = message.rsplit_once(", expected ").map_or(message.into(), |it| format!("expected {}", it.1));
+        let message = format!("this is no HAR recording: {message}");
         Diagnostic::error("syntax", message).at(Span::new(file, at..at))
     };
     let har: Har = serde_json::from_str(text).map_err(|error| malformed(text, error))?;
@@ -177,11 +191,16 @@ fn exchanges<'a>(entries: &'a [(Entry, Span)], names: &mut Names) -> (Vec<Exchan
             let Some(status) = u16::try_from(response.status).ok().filter(|&status| status >= 100) else {
                 break Err(Some(format!("the request for {} got no answer", address.name)));
             };
-            let location = headers(&response.headers, "location").chain(response.redirect.as_deref()).find(|it| !it.is_empty());
-            let Some(location) = location.filter(|_| matches!(status, 301..=303 | 307 | 308)) else { break Ok(Some(status)) };
+            let location =
+                headers(&response.headers, "location").chain(response.redirect.as_deref()).find(|it| !it.is_empty());
+            let Some(location) = location.filter(|_| matches!(status, 301..=303 | 307 | 308)) else {
+                break Ok(Some(status));
+            };
             let target = address_of(address.url.join(location));
             redirects.push((status, target.clone()));
-            let next = (at + 1..entries.len()).take(limits::HAR_LOOKAHEAD).find(|&it| !is_taken[it] && addresses[it] == target);
+            let next = (at + 1..entries.len())
+                .take(limits::HAR_LOOKAHEAD)
+                .find(|&it| !is_taken[it] && addresses[it] == target);
             match target.zip(next) {
                 Some((target, next)) => (address, at) = (target, next),
                 None => break Ok(None),
@@ -198,7 +217,9 @@ fn exchanges<'a>(entries: &'a [(Entry, Span)], names: &mut Names) -> (Vec<Exchan
         let earlier = last_seen.get(&address).filter(|_| status == Some(304)).map(|&it| found[it].reply.html.clone());
         let html = earlier.or_else(|| entries[at].0.html()).unwrap_or_else(|| {
             let is_page = status.is_some_and(|status| status < 400);
-            gaps.extend(is_page.then(|| format!("the recording lacks the content of {}; save it with content", address.name)));
+            gaps.extend(
+                is_page.then(|| format!("the recording lacks the content of {}; save it with content", address.name)),
+            );
             Html::default()
         });
         last_seen.insert(Rc::clone(&address), found.len());
@@ -210,21 +231,35 @@ fn exchanges<'a>(entries: &'a [(Entry, Span)], names: &mut Names) -> (Vec<Exchan
 
 pub fn read(reader: &mut Reader, file: FileId, config: &Config) -> Option<Site> {
     let (text, whole) = (reader.sources.text(file), Span::start_of(file));
+    reader.sources.withhold(file);
     let entries = reader.or_report(entries(file, &text))?;
     let urls = entries.iter().filter_map(|entry| Some((&entry.0, Url::parse(&entry.0.request.url).ok()?)));
     let urls = urls.filter(|it| matches!(it.1.scheme(), "http" | "https")).collect_vec();
-    let Some((_, start)) = urls.iter().find(|it| it.0.request.method == "GET") else {
+    let pages = || urls.iter().filter(|it| it.0.request.method == "GET");
+    let Some((_, start)) = pages().find(|it| it.0.is_html() || it.0.response.status >= 300).or_else(|| pages().next())
+    else {
         reader.report(Diagnostic::error("no-model", "this recording holds no page").at(whole));
         return None;
     };
+    let others = urls.iter().map(|it| it.1.origin()).filter(|it| *it != start.origin());
+    let others = others.map(|it| it.ascii_serialization()).unique().join(", ");
+    if !others.is_empty() {
+        let message =
+            format!("only {} is read, and the requests to {others} are left out", start.origin().ascii_serialization());
+        reader.report(Diagnostic::warning("not-modelled", message).at(whole));
+    }
     let route = |route: &Option<toml::Spanned<String>>| start.join(route.as_ref()?.get_ref()).ok();
-    let mut logins = urls.iter().filter(|it| it.1.origin() == start.origin() && it.0.fields().iter().any(|field| is_password(&field.0)));
+    let mut logins = urls
+        .iter()
+        .filter(|it| it.1.origin() == start.origin() && it.0.fields().iter().any(|field| is_password(&field.0)));
     // The first password goes to the login, and the page that sends it has the form.
     let action = logins.next().map(|(entry, url)| (entry, url.join(url.path()).unwrap_or_else(|_| url.clone())));
     let referer = action.as_ref().and_then(|it| Url::parse(headers(&it.0.request.headers, "referer").next()?).ok());
     let is_own_page = |action: &Url| urls.iter().any(|it| it.0.request.method == "GET" && is_route(action, &it.1));
     let action = action.map(|it| it.1);
-    let login = route(&config.crawl.login).or(action.clone().filter(is_own_page)).or(referer.and_then(|it| it.join(it.path()).ok()));
+    let login = route(&config.crawl.login)
+        .or(action.clone().filter(is_own_page))
+        .or(referer.and_then(|it| it.join(it.path()).ok()));
     let mut names = Names::new(start.clone(), login.clone(), config.crawl.ignore_query.clone());
     for (entry, _) in &entries {
         let cookies = headers(&entry.request.headers, "cookie").flat_map(|list| list.split(';'));
@@ -235,14 +270,25 @@ pub fn read(reader: &mut Reader, file: FileId, config: &Config) -> Option<Site> 
     let (exchanges, gaps) = exchanges(&entries, &mut names);
     let (first, visitors) = (names.address(start.clone())?, vec![Visitor::new("", Standing::Stranger)]);
     let (login, (submissions, fleeting)) = (login.and_then(|url| names.address(url)), Default::default());
-    let seen = Observation { start: first, login, visitors, submissions, fleeting, gaps };
-    let mut recording = Recording { config, login: login_page(&exchanges, &names), names, seen, current: 0, role: String::new() };
-    let (logout, action) = (route(&config.crawl.logout), recording.login.as_ref().map(|it| it.action.clone()).into_iter().chain(action).collect_vec());
+    let seen = Observation { start: first, front_door: None, login, visitors, submissions, fleeting, gaps };
+    let mut recording =
+        Recording { config, login: login_page(&exchanges, &names), names, seen, current: 0, role: String::new() };
+    let (logout, action) = (
+        route(&config.crawl.logout),
+        recording.login.as_ref().map(|it| it.action.clone()).into_iter().chain(action).collect_vec(),
+    );
     let is_logout = |url: &Url| logout.as_ref().map_or_else(|| looks_like_logout(url), |logout| is_route(logout, url));
     for exchange in &exchanges {
         let (url, is_get) = (&exchange.asked.url, exchange.first.request.method == "GET");
-        let asks_again = is_get && exchange.reply.redirects.is_empty() && exchange.reply.html.forms.iter().any(|form| action_of(url, &exchange.reply.html, form).is_some_and(|it| is_logout(&it)) && !form.asks_for_password());
-        if !is_get && action.iter().any(|it| it.path() == url.path()) && exchange.first.fields().iter().any(|it| is_confidential(&it.0)) {
+        let asks_again = is_get
+            && exchange.reply.redirects.is_empty()
+            && exchange.reply.html.forms.iter().any(|form| {
+                action_of(url, &exchange.reply.html, form).is_some_and(|it| is_logout(&it)) && !form.asks_for_password()
+            });
+        if !is_get
+            && action.iter().any(|it| it.path() == url.path())
+            && exchange.first.fields().iter().any(|it| is_confidential(&it.0))
+        {
             recording.log_in(exchange);
         } else if is_logout(url) && !asks_again && exchange.reply.first_status() < 400 && recording.is_logged_in() {
             let visit = recording.visit(exchange);
@@ -250,14 +296,27 @@ pub fn read(reader: &mut Reader, file: FileId, config: &Config) -> Option<Site> 
         } else if is_get {
             recording.browse(exchange);
         } else {
-            reader.abstracted(exchange.origin, format!("{} {} is no login or logout, and is left out", html::one_line(&exchange.first.request.method), exchange.asked.name));
+            reader.abstracted(
+                exchange.origin,
+                format!(
+                    "{} {} is no login or logout, and is left out",
+                    html::one_line(&exchange.first.request.method),
+                    exchange.asked.name
+                ),
+            );
         }
     }
     let seen = &mut recording.seen;
-    let visits = seen.visitors.iter_mut().flat_map(|it| &mut it.visits).chain(seen.submissions.iter_mut().map(|it| &mut it.visit));
+    let visits = seen
+        .visitors
+        .iter_mut()
+        .flat_map(|it| &mut it.visits)
+        .chain(seen.submissions.iter_mut().map(|it| &mut it.visit));
     for visit in visits {
         if let End::Page(page) = &mut visit.end {
-            page.links.retain(|link| !is_logout(&link.url) && !config.crawl.avoid.iter().any(|it| super::address::covers(it, &link.name)));
+            page.links.retain(|link| {
+                !is_logout(&link.url) && !config.crawl.avoid.iter().any(|it| super::address::covers(it, &link.name))
+            });
         }
     }
     reader.assumptions.push("the recording starts with nobody logged in".into());
@@ -265,7 +324,8 @@ pub fn read(reader: &mut Reader, file: FileId, config: &Config) -> Option<Site> 
 }
 
 fn login_page(exchanges: &[Exchange], names: &Names) -> Option<LoginPage> {
-    let mut replies = exchanges.iter().map(|exchange| &exchange.reply).filter(|reply| names.is_login(&reply.address.url));
+    let mut replies =
+        exchanges.iter().map(|exchange| &exchange.reply).filter(|reply| names.is_login(&reply.address.url));
     let mut page = replies.find_map(|reply| {
         LoginPage::new(&reply.address.url, &reply.html, reply.html.forms.iter().find(|form| form.asks_for_password())?)
     })?;
@@ -303,19 +363,25 @@ impl Recording<'_> {
     fn log_in(&mut self, exchange: &Exchange) {
         let (fields, visit) = (exchange.first.fields(), self.visit(exchange));
         let hidden = self.login.iter().flat_map(|it| &it.html.forms).flat_map(|it| &it.fields);
-        let hidden = hidden.filter(|it| matches!(it.kind.as_str(), "hidden" | "submit")).map(|it| &it.name).collect_vec();
-        let open = fields.iter().filter(|field| !is_confidential(&field.0) && !hidden.contains(&&field.0)).collect_vec();
+        let hidden =
+            hidden.filter(|it| matches!(it.kind.as_str(), "hidden" | "submit")).map(|it| &it.name).collect_vec();
+        let open =
+            fields.iter().filter(|field| !is_confidential(&field.0) && !hidden.contains(&&field.0)).collect_vec();
         let mut users = self.config.crawl.users.iter();
-        let user = users.find(|(_, known)| open.iter().any(|it| known.get(&it.0).is_some_and(|value| *value.get_ref() == it.1)));
-        let name = user.map(|user| user.0.get_ref()).or(open.first().map(|field| &field.1)).map(|name| html::one_line(name));
-        let role = name.filter(|name| ![STRANGER, LOGGED_IN, ""].contains(&name.as_str())).unwrap_or_else(|| "user".into());
+        let user = users
+            .find(|(_, known)| open.iter().any(|it| known.get(&it.0).is_some_and(|value| *value.get_ref() == it.1)));
+        let name =
+            user.map(|user| user.0.get_ref()).or(open.first().map(|field| &field.1)).map(|name| html::one_line(name));
+        let role =
+            name.filter(|name| ![STRANGER, LOGGED_IN, ""].contains(&name.as_str())).unwrap_or_else(|| "user".into());
         let note = |field: &(String, String)| match () {
             () if hidden.contains(&&field.0) => ("hidden", field.0.clone()),
             () if open.contains(&field) => ("send", format!("{}={}", field.0, field.1)),
             () => ("send", format!("{}={}", field.0, variable_for(&field.0))),
         };
         let (reply, notes) = (&exchange.reply, Notes(fields.iter().map(note).collect()));
-        let has_failed = reply.first_status() >= 400 || self.login.as_ref().is_some_and(|it| it.form_in(&reply.address.url, &reply.html).is_some());
+        let has_failed = reply.first_status() >= 400
+            || self.login.as_ref().is_some_and(|it| it.form_in(&reply.address.url, &reply.html).is_some());
         // One who is logged in stays so when another login fails.
         if !has_failed || !self.is_logged_in() {
             self.role = role;

@@ -2,10 +2,15 @@
 
 use std::ops::Range;
 
-use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
+use encoding_rs::{Encoding, UTF_8};
+use html5gum::{DefaultEmitter, StartTag, State, Token, Tokenizer};
 use itertools::Itertools;
 
+use crate::source::xml;
+
 const LONGEST_TITLE: usize = 100;
+/// The bytes in which a browser looks for the declaration of an encoding.
+const PRESCAN: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct Html {
@@ -17,6 +22,7 @@ pub struct Html {
     pub headings: String,
     /// All that is shown.
     pub text: String,
+    declared: Option<&'static Encoding>,
 }
 
 #[derive(Clone, Default)]
@@ -64,7 +70,12 @@ fn refresh_target(content: &str) -> Option<String> {
 }
 
 fn add_field(form: &mut Form, tag: &StartTag<usize>) {
-    let kind = keyword(tag, "type").unwrap_or_else(|| if **tag.name == *b"button" { "submit" } else { "text" }.into());
+    let usual = match &tag.name[..] {
+        b"button" => "submit",
+        b"select" => "select",
+        _ => "text",
+    };
+    let kind = keyword(tag, "type").unwrap_or_else(|| usual.into());
     let is_sent = match kind.as_str() {
         _ if attribute(tag, "disabled").is_some() => false,
         "checkbox" | "radio" => attribute(tag, "checked").is_some(),
@@ -77,13 +88,51 @@ fn add_field(form: &mut Form, tag: &StartTag<usize>) {
     form.fields.extend(attribute(tag, "name").filter(|_| is_sent).map(|name| Field { name, value, kind }));
 }
 
+/// A list sends its first option, unless another is selected.
+fn add_option(form: &mut Form, tag: &StartTag<usize>, is_first: bool) {
+    let list = form.fields.last_mut().filter(|field| field.kind == "select");
+    if let Some(list) = list.filter(|_| is_first || attribute(tag, "selected").is_some()) {
+        list.value = attribute(tag, "value").unwrap_or_default();
+    }
+}
+
+/// The one in `text/html; charset=windows-1252`.
+fn encoding_in(content_type: &str) -> Option<&'static Encoding> {
+    let content_type = content_type.to_lowercase();
+    let label = content_type.split_once("charset=")?.1.split(';').next()?;
+    Encoding::for_label(label.trim().trim_matches(['"', '\'']).as_bytes())
+}
+
+/// A byte-order mark counts first, then the server's `Content-Type`, and then what the page declares.
+pub fn decode(bytes: &[u8], content_type: Option<&str>) -> String {
+    let in_page = || parse(&String::from_utf8_lossy(&bytes[..bytes.len().min(PRESCAN)])).declared;
+    let declared = || xml::declared_encoding(bytes).or_else(|| in_page().map(Encoding::output_encoding));
+    content_type.and_then(encoding_in).or_else(declared).unwrap_or(UTF_8).decode(bytes).0.into_owned()
+}
+
+/// How the content of an element is read, where that is not as markup. With no scripts, `noscript` holds markup, and
+/// so does what follows a `<title/>` of SVG.
+fn content_state(tag: &StartTag<usize>) -> Option<State> {
+    match &tag.name[..] {
+        _ if tag.self_closing => None,
+        b"title" | b"textarea" => Some(State::RcData),
+        b"script" => Some(State::ScriptData),
+        b"style" | b"xmp" | b"iframe" | b"noembed" => Some(State::RawText),
+        _ => None,
+    }
+}
+
 pub fn parse(text: &str) -> Html {
-    let mut emitter = DefaultEmitter::<usize>::new_with_span();
-    emitter.naively_switch_states(true);
+    let mut tokens = Tokenizer::new_with_emitter(text, DefaultEmitter::<usize>::new_with_span());
     let (mut html, mut is_in_form, mut templates) = (Html::default(), false, 0usize);
     // The element whose text is no part of the body, or is a heading.
-    let mut inside = Vec::new();
-    for token in Tokenizer::new_with_emitter(text, emitter).flatten() {
+    let (mut inside, mut is_first_option) = (Vec::new(), false);
+    while let Some(Ok(token)) = tokens.next() {
+        if let Token::StartTag(tag) = &token
+            && let Some(state) = content_state(tag)
+        {
+            tokens.set_state(state);
+        }
         match token {
             Token::StartTag(tag) if **tag.name == *b"template" => templates += 1,
             Token::EndTag(tag) if **tag.name == *b"template" => templates = templates.saturating_sub(1),
@@ -99,6 +148,11 @@ pub fn parse(text: &str) -> Html {
                     b"meta" if keyword(&tag, "http-equiv").is_some_and(|it| it == "refresh") => {
                         link = attribute(&tag, "content").as_deref().and_then(refresh_target);
                     }
+                    b"meta" if html.declared.is_none() => {
+                        let named = attribute(&tag, "charset").and_then(|it| Encoding::for_label(it.as_bytes()));
+                        let is_type = keyword(&tag, "http-equiv").is_some_and(|it| it == "content-type");
+                        html.declared = named.or_else(|| encoding_in(&attribute(&tag, "content").filter(|_| is_type)?));
+                    }
                     b"base" if html.base.is_none() => html.base = attribute(&tag, "href"),
                     b"form" if !std::mem::replace(&mut is_in_form, true) => html.forms.push(Form {
                         action: attribute(&tag, "action").unwrap_or_default(),
@@ -106,8 +160,14 @@ pub fn parse(text: &str) -> Html {
                         place: place.clone(),
                         ..Form::default()
                     }),
-                    b"input" | b"button" if is_in_form => html.forms.last_mut().into_iter().for_each(|it| add_field(it, &tag)),
-                    b"title" | b"script" | b"style" | b"h1" | b"h2" => inside = tag.name.to_vec(),
+                    b"input" | b"button" | b"select" if is_in_form && let Some(form) = html.forms.last_mut() => {
+                        add_field(form, &tag);
+                        is_first_option = true;
+                    }
+                    b"option" if is_in_form && let Some(form) = html.forms.last_mut() => {
+                        add_option(form, &tag, std::mem::take(&mut is_first_option));
+                    }
+                    b"title" | b"script" | b"style" | b"h1" | b"h2" if !tag.self_closing => inside = tag.name.to_vec(),
                     _ => {}
                 }
                 html.links.extend(link.map(|link| (link, place)));
@@ -129,4 +189,41 @@ pub fn parse(text: &str) -> Html {
         }
     }
     html
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn links_are_those_that_a_browser_without_scripts_offers() {
+        let html = parse(
+            "<TITLE>a <b> &amp; c</TITLE><script>'<a href=no>'</script><!-- <a href=no> --><svg><title/></svg>\
+             <A HREF='1?a&amp;b'><noscript><a href=2></noscript><template><a href=no></template>\
+             <a href=no data-method=delete><iframe src=3><a href=no></iframe><meta http-equiv=Refresh content='0;URL=4'>",
+        );
+        assert_eq!(html.title, "a <b> & c");
+        assert_eq!(html.links.iter().map(|link| &link.0).collect_vec(), ["1?a&b", "2", "3", "4"]);
+    }
+
+    #[test]
+    fn a_form_has_the_fields_that_a_browser_sends() {
+        let html = parse(
+            "<form><input name=a value=1><input name=no disabled><input type=checkbox name=no>\
+             <select name=b><option value=2><option value=no></select>\
+             <select name=c><option value=no><option value=3 selected></select>\
+             <button name=d value=4></button><button name=no></button></form><input name=no>",
+        );
+        assert_eq!(
+            html.forms[0].fields.iter().map(|it| format!("{}={}", it.name, it.value)).join("&"),
+            "a=1&b=2&c=3&d=4"
+        );
+    }
+
+    #[test]
+    fn the_server_overrides_the_encoding_that_a_page_declares() {
+        assert!(decode(b"<meta charset=latin1>\xe9", None).ends_with('é'));
+        assert!(decode(b"<meta http-equiv=content-type content='text/html; charset=latin1'>\xe9", None).ends_with('é'));
+        assert!(decode("<meta charset=latin1>é".as_bytes(), Some("text/html; Charset=\"UTF-8\"")).ends_with('é'));
+    }
 }

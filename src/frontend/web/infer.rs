@@ -68,9 +68,18 @@ pub fn site(seen: &Observation, path: &str, origin: Span, keeps_unfollowed: bool
     let home = index[&Key::Of(&seen.start.name, Part::Link)];
     Site {
         observed: Some(seen.start.url.origin().ascii_serialization()),
-        gaps: seen.gaps.iter().unique().map(|gap| (gap.clone(), origin)).collect(),
+        gaps: seen.gaps.iter().cloned().chain(outages(seen)).unique().map(|gap| (gap, origin)).collect(),
         ..Site::new(path, origin, drafts.iter().map(node).collect(), home)
     }
+}
+
+/// A gateway's error for a page that others got does not say whether the application refuses it.
+fn outages(seen: &Observation) -> impl Iterator<Item = String> {
+    let visits = || seen.visitors.iter().flat_map(|visitor| visitor.visits.iter().map(move |visit| (visitor, visit)));
+    let served: FxHashSet<&Address> = visits().filter(|it| it.1.page().is_some()).map(|it| &*it.1.asked).collect();
+    visits()
+        .filter(move |it| matches!(it.1.end, End::ServerError(502..=504)) && served.contains(&*it.1.asked))
+        .map(|(visitor, visit)| format!("{} answered {} to {}", visit.asked.name, visit.answer, visitor.name))
 }
 
 /// Each page that a visitor got, also as the answer to a form.
@@ -87,14 +96,19 @@ fn audiences(seen: &Observation) -> FxHashMap<&str, Visitors> {
         let visits = seen.visitors[visitor].visits.iter().into_group_map_by(|visit| visit.asked.name.as_str());
         let pages = pages_of(seen, visitor).into_group_map_by(|page| page.address.name.as_str());
         let landings = seen.submissions.iter().filter(|it| it.to == visitor).filter_map(|it| it.visit.page());
-        let roots = landings.map(|page| &page.address).chain([&seen.start]).chain(&seen.login);
+        let roots = landings
+            .map(|page| &page.address)
+            .chain([&seen.start])
+            .chain(&seen.login)
+            .chain(seen.front_door.iter().filter(|_| visitor == 0));
         let offered = graph::reachable(roots.map(|root| root.name.as_str()), |name| {
             let redirected = visits.get(name).into_iter().flatten().filter_map(|it| Some(&it.page()?.address));
             let read = pages.get(name).filter(|_| !seen.visitors[visitor].unread.contains(name));
             let links = read.into_iter().flatten().flat_map(|page| &page.links);
             redirected.chain(links).map(|address| address.name.as_str())
         });
-        let mut meant = offered.iter().copied().filter(|name| pages.contains_key(name) || !visits.contains_key(name)).collect_vec();
+        let mut meant =
+            offered.iter().copied().filter(|name| pages.contains_key(name) || !visits.contains_key(name)).collect_vec();
         if !seen.visitors[visitor].unread.is_empty() {
             // A page that it did not read may offer anything. So it takes a page that shows the link only to others.
             let shared = (0..seen.visitors.len()).flat_map(|other| pages_of(seen, other));
@@ -124,7 +138,7 @@ impl<'a> Inference<'a> {
             _ if is_broken => Key::End(BROKEN),
             End::Page(page) => Key::Of(&page.address.name, Part::Page),
             End::Elsewhere => Key::End(ELSEWHERE),
-            End::Refused | End::NotFound | End::ServerError => Key::End(REFUSED),
+            End::Refused | End::NotFound | End::ServerError(_) => Key::End(REFUSED),
         };
         let (example, end) = (self.example(&visit.asked), self.draft(to.clone(), visit.origin));
         end.visitors.insert(after);
@@ -141,21 +155,24 @@ impl<'a> Inference<'a> {
     fn add_requests(&mut self) -> FxHashSet<(usize, &'a Address)> {
         let (seen, mut broken) = (self.seen, FxHashSet::default());
         let visits = seen.visitors.iter().flat_map(|visitor| &visitor.visits);
-        let is_itself = |visit: &&Visit| visit.page().is_some_and(|page| !seen.login.iter().any(|it| it.name == page.address.name));
+        let is_itself =
+            |visit: &&Visit| visit.page().is_some_and(|page| !seen.login.iter().any(|it| it.name == page.address.name));
         let served: FxHashSet<&Address> = visits.filter(is_itself).map(|visit| &*visit.asked).collect();
         for (at, visitor) in seen.visitors.iter().enumerate() {
-            let offered: FxHashSet<&Address> = pages_of(seen, at).flat_map(|page| &page.links).map(|it| &**it).collect();
+            let offered: FxHashSet<&Address> =
+                pages_of(seen, at).flat_map(|page| &page.links).map(|it| &**it).collect();
             for visit in &visitor.visits {
                 let fails = match visit.end {
                     End::NotFound => !served.contains(&*visit.asked),
-                    ref other => matches!(other, End::ServerError),
+                    ref other => matches!(other, End::ServerError(_)),
                 };
                 if fails && offered.contains(&*visit.asked) {
                     broken.insert((at, &*visit.asked));
                     self.add_outcome(Key::Of(&visit.asked.name, Part::BrokenLink), at, visit, true, at);
                 }
                 // One who got the same answer by typing the URL has asked for the page too.
-                if !broken.contains(&(at, &*visit.asked)) || served.contains(&*visit.asked) || visit.asked == seen.start {
+                if !broken.contains(&(at, &*visit.asked)) || served.contains(&*visit.asked) || visit.asked == seen.start
+                {
                     self.add_outcome(Key::Of(&visit.asked.name, Part::Link), at, visit, false, at);
                 }
             }
@@ -199,7 +216,9 @@ impl<'a> Inference<'a> {
     fn node(&self, key: &Key<'a>, draft: &Draft, audiences: &FxHashMap<&str, Visitors>) -> Node {
         let (seen, new) = (self.seen, |kind, name: String| Node::new(kind, name, draft.origin));
         match *key {
-            Key::Of(name, Part::Link) => Node { marks: Marks::labelled(ADDRESSABLE), ..new(Kind::Link, format!("GET {name}")) },
+            Key::Of(name, Part::Link) => {
+                Node { marks: Marks::labelled(ADDRESSABLE), ..new(Kind::Link, format!("GET {name}")) }
+            }
             Key::Of(name, Part::BrokenLink) => new(Kind::Link, format!("GET {name} (broken)")),
             Key::Of(name, Part::Page) => {
                 let mut node = new(Kind::Page, name.to_owned());
@@ -216,7 +235,10 @@ impl<'a> Inference<'a> {
                 let submission = &seen.submissions[at];
                 let (from, to) = (&seen.visitors[submission.from], &seen.visitors[submission.to]);
                 let method = if submission.is_post { "POST" } else { "GET" };
-                let mut node = new(Kind::Action, format!("{method} {} ({} to {})", submission.visit.asked.name, from.name, to.name));
+                let mut node = new(
+                    Kind::Action,
+                    format!("{method} {} ({} to {})", submission.visit.asked.name, from.name, to.name),
+                );
                 node.notes = submission.fields.clone();
                 node.marks.labels.extend(self.form_page(submission).is_none().then(|| ADDRESSABLE.to_owned()));
                 node

@@ -56,7 +56,9 @@ pub fn marks_of(element: &Element) -> Marks {
             "needs" => marks.needs.extend(words),
             "labels" => marks.labels.extend(words),
             _ if matches!(normalised(value).as_str(), "false" | "no" | "0") => {}
-            label if label == HOME || label == ADDRESSABLE || STANDARD_LABELS.contains(&label) => _ = marks.labels.insert(key),
+            label if label == HOME || label == ADDRESSABLE || STANDARD_LABELS.contains(&label) => {
+                _ = marks.labels.insert(key)
+            }
             _ => {}
         }
     }

@@ -57,7 +57,11 @@ fn tree(site: &Site) -> Tree {
 fn label(site: &Site, page: usize) -> String {
     let node = &site.nodes[page];
     let letters = node.name.chars().count();
-    let name = if letters > LONGEST_NAME { format!("…{}", node.name.chars().skip(letters - LONGEST_NAME).join("")) } else { node.name.clone() };
+    let name = if letters > LONGEST_NAME {
+        format!("…{}", node.name.chars().skip(letters - LONGEST_NAME).join(""))
+    } else {
+        node.name.clone()
+    };
     name + if node.marks.has("private") { "\n«private»" } else { "" }
 }
 
@@ -82,9 +86,12 @@ pub fn diagram(site: &Site, run: &[usize]) -> Diagram {
     let mut layers = VecDeque::from([roots]);
     while let Some(layer) = layers.pop_front().filter(|layer| !layer.is_empty()) {
         let room = WIDTH.saturating_sub(layer.iter().filter(|page| drawn.contains(page)).count());
-        let largest = layer.iter().filter(|page| !drawn.contains(page)).sorted_by_key(|&&page| std::cmp::Reverse(sizes[page]));
+        let largest =
+            layer.iter().filter(|page| !drawn.contains(page)).sorted_by_key(|&&page| std::cmp::Reverse(sizes[page]));
         drawn.extend(largest.take(room.min(BOXES.saturating_sub(drawn.len()))).collect_vec());
-        layers.push_back(layer.iter().filter(|page| drawn.contains(page)).flat_map(|&page| children[page].clone()).collect());
+        layers.push_back(
+            layer.iter().filter(|page| drawn.contains(page)).flat_map(|&page| children[page].clone()).collect(),
+        );
     }
     // Each page that is not drawn counts for the nearest one above it that is.
     let (mut holder, mut folded, mut unlinked) = (vec![None; site.nodes.len()], vec![0; site.nodes.len()], 0);
@@ -92,11 +99,16 @@ pub fn diagram(site: &Site, run: &[usize]) -> Diagram {
         holder[page] = if drawn.contains(&page) { Some(page) } else { parent[page].and_then(|it| holder[it]) };
         *holder[page].map_or(&mut unlinked, |it| &mut folded[it]) += usize::from(!drawn.contains(&page));
     }
-    let (mut diagram, pages) = (Diagram::default(), |count: usize| format!("{count} page{}", if count == 1 { "" } else { "s" }));
+    let (mut diagram, pages) =
+        (Diagram::default(), |count: usize| format!("{count} page{}", if count == 1 { "" } else { "s" }));
     let steps = run.iter().copied().tuple_windows().filter(|(from, to)| from != to).unique().collect_vec();
     for page in order.iter().chain(run).copied().filter(|page| drawn.contains(page)).unique() {
         let more = if folded[page] > 0 { format!("\n+ {}", pages(folded[page])) } else { String::new() };
-        diagram.node(element(page), label(site, page) + &more, if site.nodes[page].marks.has("private") { Shape::Rounded } else { Shape::Box });
+        diagram.node(
+            element(page),
+            label(site, page) + &more,
+            if site.nodes[page].marks.has("private") { Shape::Rounded } else { Shape::Box },
+        );
         if let Some(from) = parent[page].and_then(|it| holder[it]).filter(|&from| !steps.contains(&(from, page))) {
             diagram.edge(edge_element(from, page), element(from), element(page)).is_dashed = Some(from) != parent[page];
         }

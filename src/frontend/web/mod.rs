@@ -72,6 +72,9 @@ fn recognises(probe: &Probe) -> bool {
 }
 
 fn read(reader: &mut Reader) -> Option<Design> {
+    if let Some(file) = reader.config.filter(|&file| reader.sources.text(file).contains("users")) {
+        reader.sources.withhold(file);
+    }
     let (config, path): (Config, _) = (reader.config_table("web")?, reader.inputs[0].clone());
     let (site, declarations) = if path.is_dir() && reader.inputs.len() == 1 {
         (folder::read(reader, &path, &config)?, Vec::new())
@@ -93,7 +96,9 @@ fn read(reader: &mut Reader) -> Option<Design> {
 fn from_file(reader: &mut Reader, file: FileId, config: &Config) -> Option<(Site, Vec<Declaration>)> {
     let (mut site, declarations) = match reader.sources.text(file).trim_start().chars().next() {
         Some('<') => return Some((from_uml(reader, file, config)?, Vec::new())),
-        first if first == Some('{') || reader.sources.name(file).ends_with(".har") => (har::read(reader, file, config)?, Vec::new()),
+        first if first == Some('{') || reader.sources.name(file).ends_with(".har") => {
+            (har::read(reader, file, config)?, Vec::new())
+        }
         _ => wag::read(reader, file)?,
     };
     match site.observed {
@@ -153,7 +158,13 @@ fn describe(reader: &mut Reader, site: &Site) {
     if site.is_served() {
         let has_ids = site.nodes.iter().any(|node| node.name.contains(address::ID));
         reader.assumptions.push("the site has only the pages that were seen, and answers as it did then".into());
-        reader.assumptions.extend(has_ids.then(|| format!("the URLs that were asked for stand for all that differ from them in an `{}`", address::ID)));
+        let is_public_root = |node: &Node| node.name == "/" && !node.marks.has("private");
+        if site.nodes[site.home].name != "GET /" && site.nodes.iter().any(is_public_root) {
+            reader.assumptions.push("`/` is public, since anybody tries it".into());
+        }
+        reader.assumptions.extend(has_ids.then(|| {
+            format!("the URLs that were asked for stand for all that differ from them in an `{}`", address::ID)
+        }));
         return;
     } else if site.observed.is_some() {
         return reader.assumptions.push("visitors only follow links and forms, and scripts make none".into());
@@ -164,9 +175,7 @@ fn describe(reader: &mut Reader, site: &Site) {
     for (node, is_reached) in site.nodes.iter().zip(site.reachable()) {
         let (code, problem) = match node.kind {
             _ if !is_reached => ("unreachable", "cannot be reached from the start"),
-            Kind::Page if node.edges.is_empty() => {
-                ("dead-end", "has no link or action, so a visitor cannot leave it")
-            }
+            Kind::Page if node.edges.is_empty() => ("dead-end", "has no link or action, so a visitor cannot leave it"),
             _ => continue,
         };
         reader.report(

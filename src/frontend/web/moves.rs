@@ -48,7 +48,9 @@ impl Variables<'_> {
     pub fn is_in(&self, session: &Session) -> Expr {
         let roles = self.roles.iter().map(|(&role, &has)| (has, session.roles.contains(role)));
         let values = roles.chain(self.logged_in.map(|variable| (variable, session.is_logged_in)));
-        Expr::all(values.map(|(variable, holds)| if holds { Expr::variable(variable) } else { !Expr::variable(variable) }))
+        Expr::all(
+            values.map(|(variable, holds)| if holds { Expr::variable(variable) } else { !Expr::variable(variable) }),
+        )
     }
 
     fn guard(&self, node: &Node, edge: &Edge) -> Expr {
@@ -56,7 +58,8 @@ impl Variables<'_> {
             let atom = self.atom(&test.name).unwrap_or(Expr::FALSE);
             if test.is_negated { !atom } else { atom }
         };
-        let holds = |edge: &Edge| Expr::any(edge.guard.alternatives().iter().map(|all| Expr::all(all.iter().map(test))));
+        let holds =
+            |edge: &Edge| Expr::any(edge.guard.alternatives().iter().map(|all| Expr::all(all.iter().map(test))));
         match edge.guard {
             Guard::Always => Expr::TRUE,
             Guard::If(_) => holds(edge),
@@ -64,11 +67,12 @@ impl Variables<'_> {
         }
     }
 
-    /// A login replaces the roles, and a logout drops them. One that is written on the action fails if it ends on an
-    /// error page.
+    /// A login replaces the roles, and a logout drops them. One that is written on the action does not count for an
+    /// outcome that fails.
     fn change_of_session(&self, site: &Site, node: &Node, edge: &Edge) -> Vec<Stmt> {
-        let succeeds = (node.marks.has("login") || !node.marks.grants.is_empty()) && !site.shows_error(edge.to);
-        let (logs_in, logs_out) = (succeeds || edge.marks.logs_in(), node.marks.has("logout") || edge.marks.has("logout"));
+        let succeeds = (node.marks.has("login") || !node.marks.grants.is_empty()) && !site.fails(edge);
+        let (logs_in, logs_out) =
+            (succeeds || edge.marks.logs_in(), node.marks.has("logout") || edge.marks.has("logout"));
         if !logs_in && !logs_out && edge.marks.grants.is_empty() {
             return Vec::new();
         }

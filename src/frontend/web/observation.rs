@@ -17,6 +17,8 @@ const WORDS_OF_A_REFUSAL: usize = 30;
 
 pub struct Observation {
     pub start: Rc<Address>,
+    /// `/`, where it is public although no link leads a stranger there.
+    pub front_door: Option<Rc<Address>>,
     pub login: Option<Rc<Address>>,
     /// The stranger comes first.
     pub visitors: Vec<Visitor>,
@@ -57,7 +59,7 @@ pub enum End {
     Refused,
     /// A refusal if somebody else gets the page, and otherwise a broken link.
     NotFound,
-    ServerError,
+    ServerError(u16),
     /// A redirect that was not followed.
     Elsewhere,
 }
@@ -101,7 +103,8 @@ impl Visit {
 
 /// `$API_KEY` for the field `api-key`.
 pub fn variable_for(field: &str) -> String {
-    let name: String = field.chars().map(|c| if c.is_ascii_alphabetic() { c.to_ascii_uppercase() } else { '_' }).collect();
+    let name: String =
+        field.chars().map(|c| if c.is_ascii_alphabetic() { c.to_ascii_uppercase() } else { '_' }).collect();
     // The shell has a `PWD` of its own.
     format!("${}", if name.is_empty() || name == "PWD" { "PASSWORD" } else { &name })
 }
@@ -138,12 +141,14 @@ impl LoginPage {
     pub fn compare_with_start(&mut self, names: &Names, start: &Reply) {
         let is_the_login = names.is_login(&start.address.url) && start.redirects.is_empty();
         self.has_form_elsewhere = is_the_login
-            || self.form_in(&start.address.url, &start.html).is_some() && !self.replaces_content(&start.address.url, &start.html);
+            || self.form_in(&start.address.url, &start.html).is_some()
+                && !self.replaces_content(&start.address.url, &start.html);
     }
 
     pub fn form_in<'a>(&self, page: &Url, html: &'a Html) -> Option<&'a Form> {
         let is_sent_there = |form: &Form| {
-            form.action.is_empty() || action_of(page, html, form).is_some_and(|it| it.path() == self.action.path() || is_route(page, &it))
+            form.action.is_empty()
+                || action_of(page, html, form).is_some_and(|it| it.path() == self.action.path() || is_route(page, &it))
         };
         html.forms.iter().find(|form| typed_fields(form) == self.fields && is_sent_there(form))
     }
@@ -187,7 +192,7 @@ impl Reply {
         let end = match self.status {
             None => End::Elsewhere,
             Some(404 | 410) => End::NotFound,
-            Some(500..) => End::ServerError,
+            Some(status @ 500..) => End::ServerError(status),
             Some(400..) => End::Refused,
             Some(_) if !names.is_login(url) && login.is_some_and(|login| login.replaces_content(url, html)) => {
                 answer.push_str(" with the login form");

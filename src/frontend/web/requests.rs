@@ -13,7 +13,9 @@ use crate::lift::{Change, Scene, Story};
 fn outcome(site: &Site, page: &Node) -> String {
     let title = page.notes.get("title").filter(|&title| title != page.name).map(|title| format!(" (\"{title}\")"));
     match () {
-        () if page.marks.has(BROKEN) => if site.is_served() { "the link is broken" } else { "there is no such file" }.into(),
+        () if page.marks.has(BROKEN) => {
+            if site.is_served() { "the link is broken" } else { "there is no such file" }.into()
+        }
         () if page.name.starts_with('/') => page.title() + &title.unwrap_or_default(),
         () => page.name.clone(),
     }
@@ -34,19 +36,25 @@ pub fn story(site: &Site, moves: &[Move], visitors: &[String], property: &str) -
             scene.elements = [element(to)].into_iter().chain(shown.map(|from| edge_element(from, to))).collect();
             scene.event = match taken.and_then(|(from, edge)| Some((from.request()?, edge))) {
                 Some(((method, name), edge)) => {
-                    let (url, answer) = (edge.notes.get("url").unwrap_or(name), edge.notes.get("answer").unwrap_or("no status"));
+                    let (url, answer) =
+                        (edge.notes.get("url").unwrap_or(name), edge.notes.get("answer").unwrap_or("no status"));
                     format!("{method} {url} → {answer}: {}", outcome(site, node))
                 }
                 None => outcome(site, node),
             };
             scene.origin = taken.filter(|_| !node.name.starts_with('/')).map_or(node.origin, |it| it.0.origin);
-            scene.changes.extend((who(step) != who(step + 1)).then(|| Change::new("visitor", who(step), who(step + 1))));
+            scene
+                .changes
+                .extend((who(step) != who(step + 1)).then(|| Change::new("visitor", who(step), who(step + 1))));
             requests.extend(taken);
             before = shown.replace(to);
         } else {
-            let target = node.request().map_or_else(|| node.name.rsplit_once(" (").map_or(&*node.name, |it| it.0), |it| it.1);
+            let target =
+                node.request().map_or_else(|| node.name.rsplit_once(" (").map_or(&*node.name, |it| it.0), |it| it.1);
             scene.event = match node.kind {
-                Kind::Action if node.request().is_none_or(|it| it.0 == "POST") => format!("submit the form for {target}"),
+                Kind::Action if node.request().is_none_or(|it| it.0 == "POST") => {
+                    format!("submit the form for {target}")
+                }
                 _ if edge.is_some() => format!("click the link to {target}"),
                 _ => format!("type the address {target}"),
             };
@@ -56,7 +64,9 @@ pub fn story(site: &Site, moves: &[Move], visitors: &[String], property: &str) -
     }
     let (page, visitor) = (&site.nodes[last], who(moves.len()));
     let breach = match property {
-        LINK_RULE => before.map(|from| format!("The page {} offers {visitor} a link that is broken.", site.nodes[from].name)),
+        LINK_RULE => {
+            before.map(|from| format!("The page {} offers {visitor} a link that is broken.", site.nodes[from].name))
+        }
         ROLE_RULE => {
             let needed = page.marks.demands().map(|roles| roles.join(" or ")).join(" and ");
             Some(format!("As {visitor} one gets the {}, which is meant for {needed}.", page.title()))

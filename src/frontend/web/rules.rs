@@ -13,11 +13,12 @@ pub const LINK_RULE: &str = "no_broken_links";
 
 /// Formulas that take the place of those in [`RULES`] where a design has sessions. One may leave a page by the address
 /// bar, an action's outcome is chosen on the way in, and an error page logs nobody out.
-pub const WITH_SESSIONS: [(&str, &str); 3] = [
+pub const WITH_SESSIONS: [(&str, &str); 4] = [
     (
         "kinds_alternate",
         "AG ((window -> AX page) && (page && !deadlock -> AX !(window || page)) && (link || action -> AX window))",
     ),
+    ("labels_fit", "AG ((private -> window || page) && (login || logout -> action) && (error -> page || outcome))"),
     ("actions_handle_errors", "AG (action && !logout -> handles_errors)"),
     ("error_needs_login", "AG (error && !logged_in -> A[!private W login])"),
 ];

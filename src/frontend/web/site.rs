@@ -184,7 +184,9 @@ impl Site {
     }
 
     pub fn roles(&self) -> BTreeSet<&str> {
-        self.marks().flat_map(|marks| marks.grants.iter().map(String::as_str).chain(marks.demands().flatten())).collect()
+        self.marks()
+            .flat_map(|marks| marks.grants.iter().map(String::as_str).chain(marks.demands().flatten()))
+            .collect()
     }
 
     /// Whether a state has to know who is logged in.
@@ -208,10 +210,11 @@ impl Site {
         if self.nodes[self.home].kind == Kind::Page { vec![self.home] } else { self.pages_after(self.home, |_| true) }
     }
 
-    /// Whether a node is an error page, or a window that shows one.
-    pub fn shows_error(&self, node: usize) -> bool {
-        let node = &self.nodes[node];
-        node.marks.has("error")
+    /// Whether an outcome is marked as an error, or leads to an error page or to a window that shows one.
+    pub fn fails(&self, edge: &Edge) -> bool {
+        let node = &self.nodes[edge.to];
+        edge.marks.has("error")
+            || node.marks.has("error")
             || node.kind == Kind::Window && node.targets().any(|page| self.nodes[page].marks.has("error"))
     }
 }

@@ -58,19 +58,30 @@ impl Encoded {
     fn scene(&self, system: &System, run: &Run, step: usize) -> Scene {
         let (before, after) = (run.before(step), run.before(step + 1));
         let (from, place) = (self.place_in(system, before).node(), self.place_in(system, after));
-        let Some(to) = place.node() else { return Scene::new(step, format!("go to the {ADDRESS_BAR}"), self.site.origin) };
+        let Some(to) = place.node() else {
+            return Scene::new(step, format!("go to the {ADDRESS_BAR}"), self.site.origin);
+        };
         let node = &self.site.nodes[to];
         let event = match (from, place) {
             (None, _) if node.kind != Kind::Action => format!("type the address of the {}", node.title()),
             (_, Place::Outcome(..)) => {
                 let marks = self.site.marks_at(place);
-                let effect = if marks.has("logout") { "logs out" } else if marks.logs_in() { "logs in" } else { "fails" };
+                let effect = if marks.has("logout") {
+                    "logs out"
+                } else if marks.logs_in() && !marks.has("error") {
+                    "logs in"
+                } else {
+                    "fails"
+                };
                 format!("{}, which {effect}", doing(node))
             }
             _ => doing(node),
         };
         let mut scene = Scene::new(step, event, node.origin);
-        scene.elements = [element(to)].into_iter().chain(from.into_iter().flat_map(|it| [element(it), edge_element(it, to)])).collect();
+        scene.elements = [element(to)]
+            .into_iter()
+            .chain(from.into_iter().flat_map(|it| [element(it), edge_element(it, to)]))
+            .collect();
         scene.details.extend(node.element.iter().map(|element| (element.clone(), None)));
         let [old, new] = [before, after].map(|state| format!("[{}]", self.roles_in(system, state).join(", ")));
         scene.changes.extend((old != new).then(|| Change::new("roles", old, new)));
@@ -100,7 +111,8 @@ impl Notation for Encoded {
     fn lift(&self, system: &System, _: &Sources, run: &Run, property: &Property) -> Story {
         let (site, states) = (&self.site, (0..=run.steps.len()).map(|step| run.before(step)));
         if site.observed.is_some() {
-            let moves = run.steps.iter().map_while(|step| self.moves.get(step.call.action.0 as usize).copied()).collect_vec();
+            let moves =
+                run.steps.iter().map_while(|step| self.moves.get(step.call.action.0 as usize).copied()).collect_vec();
             let visitors = states.map(|state| self.roles_in(system, state).join(", ")).collect_vec();
             let is_breach = !matches!(run.end, End::Stopped(..));
             return requests::story(site, &moves, &visitors, if is_breach { &property.name } else { "" });

@@ -54,7 +54,9 @@ fn marks<'a>(reader: &mut Reader, whole: Excerpt, labels: impl Iterator<Item = P
     for label in labels {
         match &names(whole, &label)[..] {
             [(plain, _)] => _ = marks.labels.insert(plain.clone()),
-            [(key, _), roles @ ..] if key == "needs" => marks.need_one_of(roles.iter().map(|it| it.0.clone()).collect()),
+            [(key, _), roles @ ..] if key == "needs" => {
+                marks.need_one_of(roles.iter().map(|it| it.0.clone()).collect())
+            }
             [(key, _), _, (_, span), ..] => {
                 reader.report(Diagnostic::error("syntax", format!("`{key}` takes one value")).at(*span));
             }
@@ -92,6 +94,9 @@ fn edge(reader: &mut Reader, whole: Excerpt, kind: Kind, target: &Pair, tested: 
     if !edge.marks.labels.iter().all(is_known) || edge.marks.demands().next().is_some() {
         let help = "an edge takes `if ...` or `else` first, and then `login`, `logout`, `error` or `grants = ROLE`";
         reader.report(Diagnostic::error("syntax", "this label is not for an edge").at(whole.span(target)).help(help));
+    } else if edge.marks.has("login") && edge.marks.labels.len() > 1 {
+        let message = "an outcome that logs in is no error and no logout";
+        reader.report(Diagnostic::error("type", message).at(whole.span(target)));
     } else if edge.is_marked() && kind != Kind::Action {
         let message = format!("only an action has outcomes, and this is a {}", kind.word());
         reader.report(Diagnostic::error("type", message).at(whole.span(target)));
@@ -202,7 +207,8 @@ pub fn write(site: &Site) -> String {
         let is_long = head.len() + edges.iter().map(|edge| edge.len() + 2).sum::<usize>() > LONGEST_LINE;
         let space = if site.observed.is_some() && is_long { "\n    " } else { " " };
         let starts_group = if site.observed.is_some() { *kind != Kind::Page } else { *kind == Kind::Window };
-        let edges = if edges.is_empty() { String::new() } else { format!(" ->{space}{}", edges.join(&format!(",{space}"))) };
+        let edges =
+            if edges.is_empty() { String::new() } else { format!(" ->{space}{}", edges.join(&format!(",{space}"))) };
         _ = writeln!(text, "{}{head}{edges};", if starts_group { "\n" } else { "" });
     }
     text

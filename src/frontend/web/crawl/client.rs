@@ -70,7 +70,13 @@ impl<'a> Client<'a> {
     }
 
     /// Nothing if there is no answer; a gap then says why. Only a request that `may_log_out` follows a redirect there.
-    pub fn ask(&mut self, jar: &mut CookieStore, asked: &Rc<Address>, mut post: Option<Post>, may_log_out: bool) -> Option<Reply> {
+    pub fn ask(
+        &mut self,
+        jar: &mut CookieStore,
+        asked: &Rc<Address>,
+        mut post: Option<Post>,
+        may_log_out: bool,
+    ) -> Option<Reply> {
         let (mut address, mut redirects) = (Rc::clone(asked), Vec::new());
         while redirects.len() <= limits::REDIRECTS {
             let (status, location, html) = self.exchange(jar, &address, post.as_ref())?;
@@ -79,7 +85,9 @@ impl<'a> Client<'a> {
             };
             let next = address.url.join(&location).ok().and_then(|url| self.names.address(url));
             redirects.push((status, next.clone()));
-            let is_barred = |it: &Address| self.plan.avoids([it.target(), &it.name]) || !may_log_out && self.plan.is_logout(&it.url);
+            let is_barred = |it: &Address| {
+                self.plan.avoids([it.target(), &it.name]) || !may_log_out && self.plan.is_logout(&it.url)
+            };
             match next.filter(|next| !is_barred(next)) {
                 Some(next) => address = next,
                 None => return Some(Reply { redirects, status: None, address, html }),
@@ -91,7 +99,12 @@ impl<'a> Client<'a> {
     }
 
     /// One request: its status, its `Location` and its page.
-    fn exchange(&mut self, jar: &mut CookieStore, address: &Address, post: Option<&Post>) -> Option<(u16, Option<String>, Html)> {
+    fn exchange(
+        &mut self,
+        jar: &mut CookieStore,
+        address: &Address,
+        post: Option<&Post>,
+    ) -> Option<(u16, Option<String>, Html)> {
         if self.has_stopped {
             return None;
         } else if !(self.watch)(&format!("{}, {} requests", self.task, self.requests)) {
@@ -130,8 +143,14 @@ impl<'a> Client<'a> {
         None
     }
 
-    fn send(&mut self, jar: &mut CookieStore, address: &Address, post: Option<&Post>) -> Result<(u16, Option<String>, Html), ureq::Error> {
-        let cookies = jar.get_request_values(&address.url).sorted().map(|(name, value)| format!("{name}={value}")).join("; ");
+    fn send(
+        &mut self,
+        jar: &mut CookieStore,
+        address: &Address,
+        post: Option<&Post>,
+    ) -> Result<(u16, Option<String>, Html), ureq::Error> {
+        let cookies =
+            jar.get_request_values(&address.url).sorted().map(|(name, value)| format!("{name}={value}")).join("; ");
         let request = Request::builder().uri(address.url.as_str());
         let request = if cookies.is_empty() { request } else { request.header("cookie", cookies) };
         let mut response = match post {
@@ -150,15 +169,19 @@ impl<'a> Client<'a> {
             _ = jar.parse(&cookie, &address.url);
         }
         let (status, location) = (response.status().as_u16(), header(&response, "location").map(String::from));
-        if header(&response, "content-type").is_some_and(|kind| !kind.to_lowercase().contains("html")) {
+        let kind = header(&response, "content-type").map(String::from);
+        if kind.as_ref().is_some_and(|kind| !kind.to_lowercase().contains("html")) {
             return Ok((status, location, Html::default()));
         }
-        let charset = response.body().charset().and_then(|name| encoding_rs::Encoding::for_label(name.as_bytes()));
         let mut bytes = Vec::new();
         response.body_mut().as_reader().take(limits::PAGE_BYTES + 1).read_to_end(&mut bytes)?;
         if bytes.len() as u64 > limits::PAGE_BYTES {
-            self.gaps.push(format!("{} was read only up to the limit of {} MiB", address.name, limits::PAGE_BYTES >> 20));
+            self.gaps.push(format!(
+                "{} was read only up to the limit of {} MiB",
+                address.name,
+                limits::PAGE_BYTES >> 20
+            ));
         }
-        Ok((status, location, html::parse(&charset.unwrap_or(encoding_rs::UTF_8).decode(&bytes).0)))
+        Ok((status, location, html::parse(&html::decode(&bytes, kind.as_deref()))))
     }
 }

@@ -3,6 +3,7 @@
 mod client;
 mod forms;
 mod plan;
+mod session;
 mod walk;
 
 use std::rc::Rc;
@@ -11,10 +12,10 @@ use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use self::client::Client;
-use self::forms::Sent;
 use self::plan::Plan;
+use self::session::{Baseline, Session};
 use self::walk::{Browser, Crawler};
-use super::address::{Address, Names};
+use super::address::{Address, Names, is_confidential};
 use super::config::Config;
 use super::observation::{Observation, Standing, Submission, Visit};
 use super::site::Kind;
@@ -45,72 +46,39 @@ pub fn run(reader: &mut Reader, url: &str, watch: &dyn Fn(&str) -> bool) -> Opti
     })
 }
 
-/// The names of the pages that a visitor got under the name that it asked for.
-fn served(browser: &Browser) -> impl Iterator<Item = &Visit> {
-    browser.visitor.visits.iter().filter(|visit| is_served(visit))
-}
-
-fn is_served(visit: &Visit) -> bool {
-    visit.page().is_some_and(|page| page.address.name == visit.asked.name)
-}
-
-fn login_failed(role: &str, sent: &Sent, what: &str, place: Span) -> Diagnostic {
-    let Submission { visit, .. } = &sent.submission;
-    let title = visit.page().filter(|page| !page.title.is_empty()).map(|page| format!(" (\"{}\")", page.title));
-    let message = format!("the login as `{role}` failed: {} answered {}{}{what}", visit.asked.name, visit.answer, title.unwrap_or_default());
-    Diagnostic::error("login", message).at(place).help("check this user's fields under `[web.crawl.users]`")
-}
-
 impl Crawler<'_> {
     fn observe(&mut self) -> Fallible<Observation> {
-        let plan = self.plan;
-        plan.users.iter().flat_map(|user| &user.fields).filter(|it| super::address::is_confidential(it.0)).for_each(|it| self.client.names.hide_password(&it.1.value));
-        let start = self.client.names.address(plan.start.clone()).ok_or_else(|| Diagnostic::error("usage", "this URL has no origin"))?;
-        let login = plan.login.as_ref().and_then(|(url, place)| Some((self.client.names.address(url.clone())?, *place)));
+        let (plan, names) = (self.plan, &mut self.client.names);
+        let secrets = plan.users.iter().flat_map(|user| &user.fields).filter(|field| is_confidential(field.0));
+        secrets.for_each(|field| names.hide_password(&field.1.value));
+        let start =
+            names.address(plan.start.clone()).ok_or_else(|| Diagnostic::error("usage", "this URL has no origin"))?;
+        let login = plan.login.as_ref().and_then(|(url, place)| Some((names.address(url.clone())?, *place)));
         let form = login.as_ref().map(|(address, place)| (address, *place));
         form.map_or(Ok(()), |(address, place)| self.learn_login(address, place))?;
 
-        let mut browsers = vec![Browser::new("", Standing::Stranger, Default::default())];
-        self.follow(&mut browsers[0], &[&start].into_iter().chain(form.map(|it| it.0)).cloned().collect_vec());
-        let public: FxHashSet<String> = browsers[0].visitor.visits.iter().filter_map(|it| Some(it.page()?.address.name.clone())).collect();
-        let mut logins = Vec::new();
+        let mut stranger = Browser::new("", Standing::Stranger, Default::default());
+        self.follow(&mut stranger, &[&start].into_iter().chain(form.map(|it| it.0)).cloned().collect_vec());
+        let mut sessions = Vec::new();
         for (user, form) in plan.users.iter().cartesian_product(form) {
-            let mut browser = Browser::new(&user.role, Standing::LoggedIn, Default::default());
-            let Some(mut sent) = self.log_in(&mut browser, user, false, form)? else { continue };
-            if sent.status >= 400 {
-                return Err(login_failed(&user.role, &sent, "", form.1));
-            }
-            let landing = sent.submission.visit.page().filter(|_| !sent.shows_login_form);
-            let own = landing.filter(|page| page.address.name != sent.submission.visit.asked.name).map(|page| &page.address);
-            let roots = [&start].into_iter().chain(own).chain(landing.into_iter().flat_map(|page| &page.links));
-            self.follow(&mut browser, &roots.cloned().collect_vec());
-            sent.submission.to = browsers.len();
-            logins.push((user, sent, browser.visitor.visits.len()));
-            browsers.push(browser);
+            sessions.extend(self.browse_as(user, &start, form)?);
         }
+        let front_door = self.front_door(&start, &sessions);
+        self.follow(&mut stranger, front_door.as_slice());
+        let public = stranger.visitor.visits.iter().filter_map(|it| Some(it.page()?.address.name.clone())).collect();
 
-        let named = plan.named.iter().filter_map(|url| self.client.names.address(url.clone())).collect_vec();
-        self.shown.extend(named.into_iter().filter(|it| !plan.avoids([it.target(), &it.name]) && !plan.is_logout(&it.url)));
-        let strangers_logout = browsers[0].is_offered_logout;
-        browsers.iter_mut().for_each(|browser| self.probe(browser));
-        let refused: FxHashSet<Rc<Address>> = browsers[0].visitor.visits.iter().filter(|it| !is_served(it)).map(|it| Rc::clone(&it.asked)).collect();
-        let mut submissions = Vec::new();
-        for ((user, sent, followed), form) in logins.into_iter().filter_map(|login| Some((login, form?))) {
-            let (at, landing) = (sent.submission.to, sent.submission.visit.page().map(|page| page.address.name.clone()));
-            let guarded = served(&browsers[at]).find(|it| refused.contains(&it.asked)).map(|it| Rc::clone(&it.asked));
-            let is_new = |it: &Visit| is_served(it) && !public.contains(&it.asked.name) && Some(&it.asked.name) != landing.as_ref();
-            let has_worked = guarded.is_some()
-                || browsers[at].is_offered_logout && !strangers_logout
-                || !sent.shows_login_form && browsers[at].visitor.visits[..followed].iter().any(is_new);
-            if !has_worked && sent.shows_login_form {
-                return Err(login_failed(&user.role, &sent, " with the login form again", form.1));
-            } else if !has_worked && !self.client.has_stopped {
-                return Err(login_failed(&user.role, &sent, ", and after that the site showed only what it shows a stranger", form.1));
-            }
-            submissions.push(sent.submission);
-            if guarded.and_then(|page| self.fetch(&mut browsers[at], &page)).is_some_and(|visit| !is_served(&visit)) {
-                self.client.gaps.push(format!("the session of {} ended during the crawl; put the link that ends it under `avoid`", user.role));
-            } else if let Some((browser, submission)) = self.after_logout(&user.role, &mut browsers[at]) {
+        let named = plan.named.iter().filter_map(|url| self.client.names.address(url.clone()));
+        self.shown.extend(named.filter(|it| !plan.avoids([it.target(), &it.name]) && !plan.is_logout(&it.url)));
+        self.probe(&mut stranger);
+        sessions.iter_mut().for_each(|session| self.probe(&mut session.browser));
+        let baseline = Baseline::of(&stranger, public);
+        let (mut browsers, mut submissions) = (vec![stranger], Vec::new());
+        for mut session in sessions {
+            let (at, is_alive) = (browsers.len(), self.confirm(&mut session, &baseline)?);
+            let after = if is_alive { self.after_logout(&mut session.browser) } else { None };
+            submissions.push(Submission { to: at, ..session.login.submission });
+            browsers.push(session.browser);
+            if let Some((browser, submission)) = after {
                 submissions.push(Submission { from: at, to: browsers.len(), ..submission });
                 browsers.push(browser);
             }
@@ -123,10 +91,22 @@ impl Crawler<'_> {
             submissions.push(Submission { to: browsers.len(), ..sent.submission });
             browsers.push(browser);
         }
-        Ok(self.conclude(start, login.map(|it| it.0), browsers, submissions))
+        Ok(Observation { front_door, ..self.conclude(start, login.map(|it| it.0), browsers, submissions) })
     }
 
-    fn after_logout(&mut self, role: &str, user: &mut Browser) -> Option<(Browser, Submission)> {
+    /// A crawl that starts in an area such as `/admin/` may be led to `/`. Anybody tries that address, so it is no
+    /// user's own, unless users arrive there.
+    fn front_door(&mut self, start: &Rc<Address>, sessions: &[Session]) -> Option<Rc<Address>> {
+        let root = self.client.names.address(start.url.join("/").ok()?)?;
+        let arrivals = sessions
+            .iter()
+            .flat_map(|it| it.browser.visitor.visits.first().into_iter().chain([&it.login.submission.visit]));
+        let is_home = arrivals.filter_map(Visit::page).any(|page| page.address == root);
+        (!is_home && self.shown.contains(&root)).then_some(root)
+    }
+
+    fn after_logout(&mut self, user: &mut Browser) -> Option<(Browser, Submission)> {
+        let role = &user.visitor.name;
         let mut browser = Browser::new(role, Standing::LoggedOut, std::mem::take(&mut user.jar));
         let sent = self.log_out(&mut browser, user.logout_page.clone(), self.plan.logout.as_ref()?)?;
         if sent.status >= 400 {
@@ -137,7 +117,13 @@ impl Crawler<'_> {
         Some((browser, sent.submission))
     }
 
-    fn conclude(&mut self, start: Rc<Address>, login: Option<Rc<Address>>, browsers: Vec<Browser>, submissions: Vec<Submission>) -> Observation {
+    fn conclude(
+        &mut self,
+        start: Rc<Address>,
+        login: Option<Rc<Address>>,
+        browsers: Vec<Browser>,
+        submissions: Vec<Submission>,
+    ) -> Observation {
         let mut gaps = std::mem::take(&mut self.client.gaps);
         if let Some(first) = browsers[0].visitor.visits.first().filter(|_| self.shown.is_empty()) {
             gaps.push(format!("no page was seen: {} answered {}", first.asked.name, first.answer));
@@ -148,6 +134,14 @@ impl Crawler<'_> {
             visitor.unread.extend(unanswered.into_iter().filter(|name| shown.contains(name.as_str())));
             visitor
         });
-        Observation { start, login, visitors: visitors.collect(), submissions, fleeting: std::mem::take(&mut self.fleeting), gaps }
+        Observation {
+            start,
+            front_door: None,
+            login,
+            visitors: visitors.collect(),
+            submissions,
+            fleeting: std::mem::take(&mut self.fleeting),
+            gaps,
+        }
     }
 }

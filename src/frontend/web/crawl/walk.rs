@@ -44,6 +44,18 @@ struct Frontier {
     /// How many URLs each name has had, and how many names each path.
     samples: FxHashMap<String, usize>,
     variants: FxHashMap<String, usize>,
+    /// For each name, the URLs past its samples.
+    spare: FxHashMap<String, VecDeque<(Rc<Address>, usize)>>,
+}
+
+impl Frontier {
+    /// A URL that led to a new page does not count as a sample, so that a list is read on through `?page=2` and further.
+    fn take_another(&mut self, name: &str) {
+        match self.spare.get_mut(name).and_then(VecDeque::pop_front) {
+            Some(next) => self.queue.push_back(next),
+            None => self.samples.get_mut(name).into_iter().for_each(|count| *count = count.saturating_sub(1)),
+        }
+    }
 }
 
 impl Browser {
@@ -59,11 +71,13 @@ impl Crawler<'_> {
         let (plan, url) = (self.plan, &reply.address.url);
         let mut visit = reply.visit(asked, &mut self.client.names, self.login.as_ref(), self.origin);
         if let End::Page(page) = &mut visit.end {
-            let actions: Vec<_> = reply.html.forms.iter().filter_map(|form| action_of(url, &reply.html, form)).collect();
+            let actions: Vec<_> =
+                reply.html.forms.iter().filter_map(|form| action_of(url, &reply.html, form)).collect();
             if plan.logout.as_ref().is_some_and(|logout| actions.iter().any(|action| is_route(logout, action))) {
                 browser.logout_page.get_or_insert_with(|| Rc::clone(&page.address));
             }
-            browser.is_offered_logout |= page.links.iter().map(|link| &link.url).chain(&actions).any(|it| plan.is_logout(it));
+            browser.is_offered_logout |=
+                page.links.iter().map(|link| &link.url).chain(&actions).any(|it| plan.is_logout(it));
             page.links.retain(|link| !plan.is_logout(&link.url) && !plan.avoids([link.target(), &link.name]));
         }
         visit
@@ -92,32 +106,40 @@ impl Crawler<'_> {
                 // A login page has a URL for each page that sends one there.
                 let is_login = self.client.names.is_login(&page.address.url);
                 self.shown.extend([&address, &page.address].into_iter().take(if is_login { 1 } else { 2 }).cloned());
+                let names = frontier.samples.len();
                 let new = page.links.iter().filter(|link| self.admit(&mut frontier, browser, link, clicks + 1));
                 let doubtful = new.filter(|link| !link.is_confidential && link.name != link.target()).collect();
                 self.note_fleeting(browser, &page.address, doubtful);
+                if frontier.samples.len() > names && !is_login {
+                    frontier.take_another(&address.name);
+                }
             }
             browser.asked.insert(address);
             browser.visitor.visits.push(visit);
         }
     }
 
-    /// Gives whether the link is new, and will be followed.
+    /// Gives whether the link is new, and may be followed.
     fn admit(&mut self, frontier: &mut Frontier, browser: &mut Browser, link: &Rc<Address>, clicks: usize) -> bool {
-        let samples = frontier.samples.get(&link.name).copied().unwrap_or(0);
+        let samples = frontier.samples.get(&link.name).copied();
         let most = if self.client.names.is_login(&link.url) { 1 } else { self.plan.samples };
-        if samples >= most || frontier.queued.contains(link) {
+        if frontier.queued.contains(link) || browser.asked.contains(link) {
             return false;
-        }
-        if samples == 0 {
+        } else if samples >= Some(most) {
+            frontier.queued.insert(Rc::clone(link));
+            frontier.spare.entry(link.name.clone()).or_default().push_back((Rc::clone(link), clicks));
+            return true;
+        } else if samples.is_none() {
             let path = link.name.split('?').next().unwrap_or_default();
             let variants = frontier.variants.entry(path.to_owned()).or_default();
             let limit = match () {
                 () if frontier.samples.len() >= self.plan.pages => {
                     Some(format!("the crawl reached its limit of {} pages (`max_pages`)", self.plan.pages))
                 }
-                () if clicks > limits::CRAWL_DEPTH => {
-                    Some(format!("the crawl reached its limit of {} clicks from the start", limits::CRAWL_DEPTH))
-                }
+                () if clicks > self.plan.clicks => Some(format!(
+                    "the crawl reached its limit of {} clicks from the start (`max_clicks`)",
+                    self.plan.clicks
+                )),
                 () if *variants >= limits::CRAWL_QUERIES => {
                     Some(format!("{path} has more than {} queries (see `ignore_query`)", limits::CRAWL_QUERIES))
                 }
@@ -130,7 +152,7 @@ impl Crawler<'_> {
             }
             *variants += 1;
         }
-        frontier.samples.insert(link.name.clone(), samples + 1);
+        frontier.samples.insert(link.name.clone(), samples.unwrap_or(0) + 1);
         frontier.queued.insert(Rc::clone(link));
         frontier.queue.push_back((Rc::clone(link), clicks));
         true
@@ -143,7 +165,8 @@ impl Crawler<'_> {
         }
         let again = self.client.ask(&mut browser.jar, page, None, false).map(|reply| reply.html).unwrap_or_default();
         let names = &mut self.client.names;
-        let kept: FxHashSet<_> = again.links.iter().filter_map(|link| names.address(resolve(&page.url, &again, &link.0)?)).collect();
+        let kept: FxHashSet<_> =
+            again.links.iter().filter_map(|link| names.address(resolve(&page.url, &again, &link.0)?)).collect();
         self.fleeting.extend(links.into_iter().filter(|link| !kept.contains(*link)).cloned());
     }
 

@@ -44,7 +44,8 @@ impl Files {
 fn outward<'a, 'input>(document: &'a Document<'input>) -> Vec<(Node<'a, 'input>, &'a str, &'a str)> {
     let mut found = Vec::new();
     for node in document.descendants().filter(Node::is_element) {
-        let is_end = matches!(last_word(node), "ownedEnd" | "AssociationEnd") || !references(node, "association").is_empty();
+        let is_end =
+            matches!(last_word(node), "ownedEnd" | "AssociationEnd") || !references(node, "association").is_empty();
         let names = node.attributes().map(|it| it.name()).chain(node.children().map(last_word));
         let is_wanted = |name: &&str| FEATURES.contains(name) || name.starts_with("base_") || is_end && *name == "type";
         for feature in itertools::Itertools::unique(names.filter(is_wanted)) {

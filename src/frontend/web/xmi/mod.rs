@@ -139,9 +139,17 @@ impl XmiReader<'_, '_> {
         while let Some((node, owner)) = pending.pop() {
             let is_new = |id: &&str| !self.by_id.contains_key(&(document, *id)) && !dialect::is_proxy(node);
             let own = dialect::id(node).filter(is_new).map(|id| {
-                let (kind, name) = (dialect::kind(node), self.decoded(dialect::value(node, "name").unwrap_or_default()));
+                let (kind, name) =
+                    (dialect::kind(node), self.decoded(dialect::value(node, "name").unwrap_or_default()));
                 let span = xml::span(self.files.texts[document].0, node);
-                self.model.elements.push(Element { kind, name, span, owner, stereotypes: Vec::new(), tags: Vec::new() });
+                self.model.elements.push(Element {
+                    kind,
+                    name,
+                    span,
+                    owner,
+                    stereotypes: Vec::new(),
+                    tags: Vec::new(),
+                });
                 self.by_id.insert((document, id), self.nodes.len());
                 self.nodes.push(node);
                 self.nodes.len() - 1
