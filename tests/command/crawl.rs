@@ -82,7 +82,7 @@ impl State {
             ("/login", _) => return login,
             ("/bye", _) => {
                 *rank = 0;
-                (0, vec![])
+                return redirect("/", &set);
             }
             ("/", Fault::LinkEndsSession) if *rank > 0 => (0, vec!["/bye", "/orders"]),
             ("/", _) => (0, ["/news", "/login", "/orders", "/payroll"][..2 + *rank].to_vec()),
@@ -203,7 +203,7 @@ fn a_login_that_fails_is_an_error_that_quotes_no_password() {
     assert_has(&broken.stderr, "a.toml:");
     assert!(broken.code == 2 && !broken.stderr.contains("hunter2"), "{}", broken.stderr);
     crawl(&origin, &replaced(USERS, "\"/login\"", "\"/enter\"")).0.assert_refused(2, "the server answered 404");
-    crawl(&origin, &replaced(USERS, "$PASSWORD", "$NOT_SET")).0.assert_refused(5, "no variable `NOT_SET`");
+    crawl(&origin, &USERS.replacen("$PASSWORD", "$NOT_SET", 1)).0.assert_refused(5, "no variable `NOT_SET`");
 }
 
 #[test]
@@ -254,6 +254,21 @@ fn a_list_is_read_as_long_as_it_leads_to_new_pages() {
     let answer = check(&origin, "");
     assert_eq!(answer.violated(), ["no_broken_links"]);
     assert_has(answer.events("no_broken_links").last().unwrap(), "GET /post-9 → 404");
+}
+
+#[test]
+fn filters_are_tried_one_by_one_and_routes_in_a_query_all() {
+    let origin = serve(|request| match request.target.split_once('?').unwrap_or((&request.target, "")) {
+        ("/", _) => response(200, "", &links(["/list", "/app?in=a", "/app?in=b"])),
+        ("/list", query) => response(200, "", &links(('a'..='z').map(|filter| format!("/list?{query}&{filter}=on")))),
+        (_, "in=b&do=edit") => response(500, "", ""),
+        (_, query) => response(200, "", &links([format!("/app?{}&do=edit", &query[..4])])),
+    });
+    let (crawled, folder) = crawl(&origin, "");
+    assert_eq!((crawled.code, crawled.json["pages"].as_u64()), (0, Some(2 + 26 + 3)));
+    let report = text(["check", &folder.file("site.wag")]).stdout;
+    assert_has(&report, "a query that only joins two");
+    assert_has(&report, "GET /app?in=b&do=edit → 500");
 }
 
 #[test]

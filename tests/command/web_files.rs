@@ -9,8 +9,11 @@ use crate::common::*;
 
 const RECORDING: &str = "fixtures/web/chromium.har";
 
+/// Without the links that nobody followed.
 fn check_recording(change: impl FnOnce(&mut Vec<Value>)) -> Answer {
-    let mut har: Value = serde_json::from_str(&fixture("web/chromium.har")).unwrap();
+    let unfollowed = ["stock", "forms", "notes", "team"].iter();
+    let har = unfollowed.fold(fixture("web/chromium.har"), |har, page| replaced(&har, &format!("\"/{page}"), "\"#"));
+    let mut har: Value = serde_json::from_str(&har).unwrap();
     change(har["log"]["entries"].as_array_mut().unwrap());
     on_text("check", "a.har", &har.to_string(), &[])
 }
@@ -20,10 +23,10 @@ fn a_recording_shows_a_page_that_outlives_the_logout() {
     let answer = json(["check", RECORDING]);
     assert_eq!(answer.verdict("logout_hides_private"), "violated");
     assert_has(answer.events("logout_hides_private").last().unwrap(), "GET /maps → 200");
-    assert_eq!(answer.verdict("home_needs_login"), "holds");
+    assert_has(answer.result("home_needs_login")["reason"].as_str().unwrap(), "/forms was not asked for as stranger");
     assert_has(answer.result("no_broken_links")["reason"].as_str().unwrap(), "nobody followed the link");
     let refused = check_recording(|entries| entries.last_mut().unwrap()["response"]["status"] = 403.into());
-    assert_eq!(refused.verdict("logout_hides_private"), "holds");
+    refused.assert_holds();
 }
 
 #[test]

@@ -41,6 +41,10 @@ pub fn system(reader: &mut Reader, site: &Site, declarations: &[Declaration]) ->
         atoms.add_design_rules(reader)
     }
     reader.declare_properties(&mut atoms, declarations);
+    // A formula that the part which was seen makes trivial would never get to the bound.
+    if let Some(gap) = gaps::unseen(site) {
+        atoms.system.properties.iter_mut().for_each(|property| property.caveat = Some(gap.clone()));
+    }
     (atoms.system, atoms.moves)
 }
 
@@ -130,6 +134,7 @@ impl<'a> Atoms<'a> {
             let is_one = Expr::any(own.iter().map(|session| self.variables.is_in(session)));
             self.add_invariant(name, meaning, is_one.implies(kept)).caveat = gaps::unasked(site, &own);
         }
+        self.system.ends_properly = self.words[BROKEN].clone();
         let is_whole = !self.words[BROKEN].clone();
         self.add_invariant(LINK_RULE, "no link leads to a 404 or a 5xx", is_whole).caveat = gaps::unfollowed(site);
     }

@@ -1,11 +1,11 @@
 //! The visitors of an observed site, and the questions that nobody put to it.
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::guard::{Guard, STRANGER, Session};
 use super::rules::ROLE_RULE;
-use super::site::{Kind, Node, Site};
+use super::site::{Edge, Kind, Node, Site};
 
 /// Each session, with the rule that is about it.
 pub fn sessions(site: &Site) -> Vec<(&'static str, Session)> {
@@ -24,6 +24,11 @@ fn some_of(first: String, others: usize) -> String {
     if others == 0 { first } else { format!("{first}, and {others} more") }
 }
 
+/// Why parts of the site were not seen.
+pub fn unseen(site: &Site) -> Option<String> {
+    Some(some_of(site.gaps.first()?.0.clone(), site.gaps.len() - 1))
+}
+
 /// The pages that these visitors must not get, and never asked for.
 pub fn unasked(site: &Site, sessions: &[&Session]) -> Option<String> {
     if !site.is_served() {
@@ -36,15 +41,30 @@ pub fn unasked(site: &Site, sessions: &[&Session]) -> Option<String> {
         true => page.marks.demands().any(|roles| roles.iter().all(|&role| !session.roles.contains(role))),
         false => page.marks.has("private"),
     };
+    let admits = |edge: &Edge, session: &Session| !matches!(edge.guard, Guard::If(_)) || session.passes(&edge.guard);
     let has_asked = |page: &Node, session: &Session| {
-        let mut edges = links.get(page.name.as_str()).into_iter().flat_map(|link| &link.edges);
-        edges.any(|edge| !matches!(edge.guard, Guard::If(_)) || session.passes(&edge.guard))
+        links.get(page.name.as_str()).is_some_and(|link| link.edges.iter().any(|edge| admits(edge, session)))
     };
-    let pairs = site.nodes.iter().cartesian_product(sessions);
-    let mut open = pairs.filter(|(page, session)| is_barred(page, session) && !has_asked(page, session));
-    let (page, session) = open.next()?;
-    let who = session.roles.first().map_or(STRANGER, String::as_str);
-    Some(some_of(format!("{} was not asked for as {who}", page.name), open.count()))
+    let offered = |session: &Session| -> FxHashSet<usize> {
+        let edges = site.nodes.iter().filter(|page| !is_barred(page, session)).flat_map(|page| &page.edges);
+        edges.filter(|edge| admits(edge, session)).map(|edge| edge.to).collect()
+    };
+    let (public, mut open) = (offered(&Session::default()), Vec::new());
+    for session in sessions {
+        let own = if session.is_logged_in { offered(session) } else { FxHashSet::default() };
+        let who = session.roles.first().map_or(STRANGER, String::as_str);
+        for (at, node) in site.nodes.iter().enumerate() {
+            // A link that nobody followed leads to a page for those who are offered it.
+            let is_unfollowed = node.kind == Kind::Link && node.edges.is_empty();
+            if is_unfollowed && !public.contains(&at) && !own.contains(&at) && at != site.home
+                || is_barred(node, session) && !has_asked(node, session)
+            {
+                open.push((node.name.trim_start_matches("GET "), who));
+            }
+        }
+    }
+    let (page, who) = open.first()?;
+    Some(some_of(format!("{page} was not asked for as {who}"), open.len() - 1))
 }
 
 /// The links that nobody followed.

@@ -69,6 +69,7 @@ pub fn site(seen: &Observation, path: &str, origin: Span, keeps_unfollowed: bool
     Site {
         observed: Some(seen.start.url.origin().ascii_serialization()),
         gaps: seen.gaps.iter().cloned().chain(outages(seen)).unique().map(|gap| (gap, origin)).collect(),
+        assumptions: seen.assumptions.clone(),
         ..Site::new(path, origin, drafts.iter().map(node).collect(), home)
     }
 }

@@ -7,16 +7,19 @@ use std::collections::VecDeque;
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
-use super::site::{Kind, Site};
+use super::site::{Kind, Node, Site};
 use crate::graph::Worklist;
 use crate::lift::diagram::{Diagram, Shape};
 
-/// Boxes beside each other, and in all. The pages of the run are drawn in any case.
-const WIDTH: usize = 7;
+/// Letters beside each other, and boxes in all. The pages of the run are drawn in any case.
+const WIDTH: usize = 90;
 const BOXES: usize = 36;
 /// Pages above one of the run that are drawn with it.
 const ANCESTORS: usize = 4;
-const LONGEST_NAME: usize = 44;
+const LONGEST_NAME: usize = 24;
+/// A box has room for `+ 100 pages`, and space around it.
+const NARROWEST_BOX: usize = 11;
+const MARGIN: usize = 4;
 
 pub fn element(node: usize) -> String {
     format!("n{node}")
@@ -54,22 +57,24 @@ fn tree(site: &Site) -> Tree {
     Tree { parent, order, children, sizes }
 }
 
-fn label(site: &Site, page: usize) -> String {
-    let node = &site.nodes[page];
-    let letters = node.name.chars().count();
-    let name = if letters > LONGEST_NAME {
-        format!("…{}", node.name.chars().skip(letters - LONGEST_NAME).join(""))
-    } else {
-        node.name.clone()
-    };
-    name + if node.marks.has("private") { "\n«private»" } else { "" }
+/// What the name shares with that of the page above it is left out.
+fn short_name(site: &Site, page: usize, above: Option<usize>) -> String {
+    let name = &site.nodes[page].name;
+    let shared = above.map(|it| site.nodes[it].name.trim_end_matches('/')).filter(|it| !it.is_empty());
+    let rest = shared.and_then(|it| name.strip_prefix(it)).filter(|rest| rest.starts_with(['/', '?'])).unwrap_or(name);
+    let rest: String = rest.chars().tail(LONGEST_NAME).collect();
+    if rest == *name { rest } else { format!("…{rest}") }
+}
+
+fn stereotype(page: &Node) -> &'static str {
+    if page.marks.has("private") { "\n«private»" } else { "" }
 }
 
 /// Every page with every link, for a program that lays them out.
 pub fn whole(site: &Site) -> Diagram {
     let mut diagram = Diagram::default();
     for page in site.nodes.iter().positions(|node| node.kind == Kind::Page) {
-        diagram.node(element(page), label(site, page), Shape::Box);
+        diagram.node(element(page), site.nodes[page].name.clone() + stereotype(&site.nodes[page]), Shape::Box);
         for to in site.pages_after(page, |_| true).into_iter().filter(|&to| to != page) {
             diagram.edge(edge_element(page, to), element(page), element(to));
         }
@@ -85,10 +90,13 @@ pub fn diagram(site: &Site, run: &[usize]) -> Diagram {
     let roots = order.iter().copied().filter(|&page| parent[page].is_none()).collect_vec();
     let mut layers = VecDeque::from([roots]);
     while let Some(layer) = layers.pop_front().filter(|layer| !layer.is_empty()) {
-        let room = WIDTH.saturating_sub(layer.iter().filter(|page| drawn.contains(page)).count());
-        let largest =
-            layer.iter().filter(|page| !drawn.contains(page)).sorted_by_key(|&&page| std::cmp::Reverse(sizes[page]));
-        drawn.extend(largest.take(room.min(BOXES.saturating_sub(drawn.len()))).collect_vec());
+        let width = |page: usize| short_name(site, page, parent[page]).chars().count().max(NARROWEST_BOX) + MARGIN;
+        let mut used: usize = layer.iter().filter(|page| drawn.contains(page)).map(|&page| width(page)).sum();
+        let others = layer.iter().filter(|page| !drawn.contains(page));
+        for &page in others.sorted_by_key(|&&page| std::cmp::Reverse(sizes[page])) {
+            used += width(page);
+            drawn.extend((used <= WIDTH && drawn.len() < BOXES).then_some(page));
+        }
         layers.push_back(
             layer.iter().filter(|page| drawn.contains(page)).flat_map(|&page| children[page].clone()).collect(),
         );
@@ -106,7 +114,9 @@ pub fn diagram(site: &Site, run: &[usize]) -> Diagram {
         let more = if folded[page] > 0 { format!("\n+ {}", pages(folded[page])) } else { String::new() };
         diagram.node(
             element(page),
-            label(site, page) + &more,
+            short_name(site, page, parent[page].filter(|_| !run.contains(&page)))
+                + stereotype(&site.nodes[page])
+                + &more,
             if site.nodes[page].marks.has("private") { Shape::Rounded } else { Shape::Box },
         );
         if let Some(from) = parent[page].and_then(|it| holder[it]).filter(|&from| !steps.contains(&(from, page))) {

@@ -155,13 +155,10 @@ fn describe(reader: &mut Reader, site: &Site) {
         reader.summarise(&format!("{}s", kind.word()), count);
     }
     reader.section("Graph", wag::write(site).lines().filter(|line| !line.is_empty()).map(String::from).collect());
+    reader.assumptions.extend(site.assumptions.iter().cloned());
     if site.is_served() {
         let has_ids = site.nodes.iter().any(|node| node.name.contains(address::ID));
         reader.assumptions.push("the site has only the pages that were seen, and answers as it did then".into());
-        let is_public_root = |node: &Node| node.name == "/" && !node.marks.has("private");
-        if site.nodes[site.home].name != "GET /" && site.nodes.iter().any(is_public_root) {
-            reader.assumptions.push("`/` is public, since anybody tries it".into());
-        }
         reader.assumptions.extend(has_ids.then(|| {
             format!("the URLs that were asked for stand for all that differ from them in an `{}`", address::ID)
         }));

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
+use super::gaps;
 use super::guard::{Guard, LOGGED_IN, STRANGER, Session, Test};
 use super::places::Place;
 use super::site::{ADDRESSABLE, Edge, Kind, Node, Site};
@@ -134,12 +135,11 @@ pub fn add(system: &mut System, site: &Site, places: &[Place], variables: &Varia
             }
         }
     }
-    if let Some((first, origin)) = site.gaps.first() {
-        let more = if site.gaps.len() > 1 { format!(" (and {} more)", site.gaps.len() - 1) } else { String::new() };
+    if let Some(((_, origin), reached)) = site.gaps.first().zip(gaps::unseen(site)) {
         let bound = system.add_bound(Bound {
             assumption: "only a part of the site was seen".into(),
-            reached: format!("{first}{more}"),
-            remedy: "crawl again, with a higher limit or with that page under `avoid`".into(),
+            reached,
+            remedy: "observe the site again, with a higher limit or with that page under `avoid`".into(),
         });
         let effect = vec![Stmt::check(*origin, Expr::FALSE, Failure::Bound(bound))];
         system.add_action(Action::new("beyond what was seen", *origin, Vec::new(), Expr::TRUE, effect));

@@ -26,6 +26,7 @@ pub struct Observation {
     /// The URLs that were offered once and not again, and would make each crawl's file differ.
     pub fleeting: FxHashSet<Rc<Address>>,
     pub gaps: Vec<String>,
+    pub assumptions: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +82,13 @@ pub struct Submission {
     /// Its fields, without their secrets.
     pub fields: Notes,
     pub visit: Visit,
+}
+
+impl Observation {
+    pub fn new(start: Rc<Address>) -> Self {
+        let (front_door, login, visitors, submissions, fleeting, gaps, assumptions) = Default::default();
+        Self { start, front_door, login, visitors, submissions, fleeting, gaps, assumptions }
+    }
 }
 
 impl Visitor {

@@ -64,9 +64,8 @@ pub fn story(site: &Site, moves: &[Move], visitors: &[String], property: &str) -
     }
     let (page, visitor) = (&site.nodes[last], who(moves.len()));
     let breach = match property {
-        LINK_RULE => {
-            before.map(|from| format!("The page {} offers {visitor} a link that is broken.", site.nodes[from].name))
-        }
+        LINK_RULE => before
+            .map(|from| format!("As {visitor} one is offered a broken link on the page {}.", site.nodes[from].name)),
         ROLE_RULE => {
             let needed = page.marks.demands().map(|roles| roles.join(" or ")).join(" and ");
             Some(format!("As {visitor} one gets the {}, which is meant for {needed}.", page.title()))

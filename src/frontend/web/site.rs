@@ -59,6 +59,8 @@ pub struct Site {
     pub observed: Option<String>,
     /// Why parts of it were not seen.
     pub gaps: Vec<(String, Span)>,
+    /// What its observer took for granted.
+    pub assumptions: Vec<String>,
 }
 
 pub const STANDARD_LABELS: [&str; 4] = ["private", "login", "logout", "error"];
@@ -160,7 +162,7 @@ impl Site {
     /// The name is that of the file, without its folders and extensions.
     pub fn new(path: &str, origin: Span, nodes: Vec<Node>, home: usize) -> Self {
         let name = crate::source::file_name(path).split('.').next().unwrap_or(path).to_owned();
-        Self { name, origin, nodes, home, observed: None, gaps: Vec::new() }
+        Self { name, origin, nodes, home, observed: None, gaps: Vec::new(), assumptions: Vec::new() }
     }
 
     /// Whether it was observed through a server, and not as files.

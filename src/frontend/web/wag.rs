@@ -110,12 +110,14 @@ pub fn read(reader: &mut Reader, file: FileId) -> Option<(Site, Vec<Declaration>
     let parsed = reader.or_report(whole.parse::<Grammar, _>(Rule::site, expected))?;
     let (mut nodes, mut targets, mut homes, mut declarations) =
         (Vec::<Node>::new(), Vec::new(), Vec::new(), Vec::new());
-    let (mut index, mut tested, mut observed, mut gaps) = (FxHashMap::default(), Vec::new(), None, Vec::new());
+    let (mut index, mut tested) = (FxHashMap::default(), Vec::new());
+    let (mut observed, mut gaps, mut assumptions) = (None, Vec::new(), Vec::new());
     for pair in parts(&parsed, Rule::declaration).flat_map(Pair::into_inner) {
         match pair.as_rule() {
             Rule::home => homes.extend(names(whole, &pair)),
             Rule::observed => observed = names(whole, &pair).pop().map(|name| name.0),
             Rule::incomplete => gaps.extend(names(whole, &pair)),
+            Rule::assumed => assumptions.extend(names(whole, &pair).pop().map(|name| name.0)),
             Rule::embedded_property => {
                 declarations.extend(reader.or_report(parse_declaration(whole.part(&pair), &text)))
             }
@@ -161,7 +163,12 @@ pub fn read(reader: &mut Reader, file: FileId) -> Option<(Site, Vec<Declaration>
         ),
         _ => {}
     }
-    let site = Site { observed, gaps, ..Site::new(reader.sources.name(file), Span::start_of(file), nodes, home?) };
+    let site = Site {
+        observed,
+        gaps,
+        assumptions,
+        ..Site::new(reader.sources.name(file), Span::start_of(file), nodes, home?)
+    };
     if site.nodes[site.home].edges.iter().any(Edge::is_marked) {
         let problem = Diagnostic::error("no-start", "a site cannot start at an action with outcomes").at(homes[0].1);
         reader.report(problem.help("start at the window that offers it"));
@@ -199,6 +206,7 @@ fn brackets(guard: &Guard, marks: &Marks, notes: &Notes) -> String {
 pub fn write(site: &Site) -> String {
     let mut text: String = site.observed.iter().map(|place| format!("observed {};\n", quoted(place))).collect();
     text.extend(site.gaps.iter().map(|gap| format!("incomplete {};\n", quoted(&gap.0))));
+    text.extend(site.assumptions.iter().map(|it| format!("assumed {};\n", quoted(it))));
     _ = writeln!(text, "home {};", quoted(&site.nodes[site.home].name));
     for Node { kind, name, marks, edges, notes, .. } in &site.nodes {
         let head = format!("{} {}{}", kind.word(), quoted(name), brackets(&Guard::Always, marks, notes));

@@ -2,6 +2,7 @@
 
 mod client;
 mod forms;
+mod frontier;
 mod plan;
 mod session;
 mod walk;
@@ -31,7 +32,7 @@ pub fn run(reader: &mut Reader, url: &str, watch: &dyn Fn(&str) -> bool) -> Opti
     let origin = Span::start_of(reader.sources.add("the site", ""));
     let names = Names::new(plan.start.clone(), plan.login.clone().map(|it| it.0), config.crawl.ignore_query.clone());
     let (client, (shown, fleeting)) = (Client::new(&plan, names, watch), Default::default());
-    let mut crawler = Crawler { plan: &plan, client, login: None, shown, fleeting, origin };
+    let mut crawler = Crawler { plan: &plan, client, login: None, shown, fleeting, has_skipped_queries: false, origin };
     let seen = reader.or_report(crawler.observe())?;
     let mut site = infer::site(&seen, "site", origin, false);
     config.apply_patterns(reader, &mut site);
@@ -91,7 +92,8 @@ impl Crawler<'_> {
             submissions.push(Submission { to: browsers.len(), ..sent.submission });
             browsers.push(browser);
         }
-        Ok(Observation { front_door, ..self.conclude(start, login.map(|it| it.0), browsers, submissions) })
+        let seen = Observation { front_door, login: login.map(|it| it.0), submissions, ..Observation::new(start) };
+        Ok(self.conclude(seen, browsers))
     }
 
     /// A crawl that starts in an area such as `/admin/` may be led to `/`. Anybody tries that address, so it is no
@@ -117,13 +119,7 @@ impl Crawler<'_> {
         Some((browser, sent.submission))
     }
 
-    fn conclude(
-        &mut self,
-        start: Rc<Address>,
-        login: Option<Rc<Address>>,
-        browsers: Vec<Browser>,
-        submissions: Vec<Submission>,
-    ) -> Observation {
+    fn conclude(&mut self, seen: Observation, browsers: Vec<Browser>) -> Observation {
         let mut gaps = std::mem::take(&mut self.client.gaps);
         if let Some(first) = browsers[0].visitor.visits.first().filter(|_| self.shown.is_empty()) {
             gaps.push(format!("no page was seen: {} answered {}", first.asked.name, first.answer));
@@ -134,14 +130,19 @@ impl Crawler<'_> {
             visitor.unread.extend(unanswered.into_iter().filter(|name| shown.contains(name.as_str())));
             visitor
         });
+        let assumptions = [
+            seen.front_door.as_ref().map(|_| "`/` is public, since anybody tries it".to_owned()),
+            self.has_skipped_queries
+                .then(|| "a query that only joins two that were asked for brings nothing new".into()),
+            (!self.plan.avoid.is_empty())
+                .then(|| format!("there is nothing to find at `{}`", self.plan.avoid.join("`, `"))),
+        ];
         Observation {
-            start,
-            front_door: None,
-            login,
             visitors: visitors.collect(),
-            submissions,
             fleeting: std::mem::take(&mut self.fleeting),
+            assumptions: assumptions.into_iter().flatten().collect(),
             gaps,
+            ..seen
         }
     }
 }

@@ -24,7 +24,7 @@ pub struct Plan {
     pub tries_wrong_password: bool,
     /// The pages that `[web]` names without a `*`. They are asked for even if nobody is offered them.
     pub named: Vec<Url>,
-    avoid: Vec<String>,
+    pub avoid: Vec<String>,
     pub roots: Vec<Certificate<'static>>,
     pub pages: usize,
     pub clicks: usize,

@@ -1,17 +1,16 @@
 //! One visitor's way through the site: along the links, and then to what the others were shown.
 
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use cookie_store::CookieStore;
 use indexmap::IndexSet;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::client::Client;
+use super::frontier::{Admission, Frontier};
 use super::plan::Plan;
 use crate::frontend::web::address::{Address, is_route};
 use crate::frontend::web::observation::{End, LoginPage, Reply, Standing, Visit, Visitor, action_of, resolve};
-use crate::limits;
 use crate::source::Span;
 
 /// A visitor with its cookies.
@@ -33,29 +32,8 @@ pub struct Crawler<'a> {
     /// Every URL at which somebody got a page.
     pub shown: IndexSet<Rc<Address>>,
     pub fleeting: FxHashSet<Rc<Address>>,
+    pub has_skipped_queries: bool,
     pub origin: Span,
-}
-
-/// The links that are yet to be followed, each with the clicks that lead to it.
-#[derive(Default)]
-struct Frontier {
-    queue: VecDeque<(Rc<Address>, usize)>,
-    queued: FxHashSet<Rc<Address>>,
-    /// How many URLs each name has had, and how many names each path.
-    samples: FxHashMap<String, usize>,
-    variants: FxHashMap<String, usize>,
-    /// For each name, the URLs past its samples.
-    spare: FxHashMap<String, VecDeque<(Rc<Address>, usize)>>,
-}
-
-impl Frontier {
-    /// A URL that led to a new page does not count as a sample, so that a list is read on through `?page=2` and further.
-    fn take_another(&mut self, name: &str) {
-        match self.spare.get_mut(name).and_then(VecDeque::pop_front) {
-            Some(next) => self.queue.push_back(next),
-            None => self.samples.get_mut(name).into_iter().for_each(|count| *count = count.saturating_sub(1)),
-        }
-    }
 }
 
 impl Browser {
@@ -93,7 +71,7 @@ impl Crawler<'_> {
         self.client.task = format!("following links as {}", browser.visitor.name);
         let mut frontier = Frontier::default();
         roots.iter().for_each(|root| _ = self.admit(&mut frontier, browser, root, 0));
-        while let Some((address, clicks)) = frontier.queue.pop_front() {
+        while let Some((address, clicks)) = frontier.pop() {
             let Some(visit) = self.fetch(browser, &address) else {
                 match self.client.has_stopped {
                     true => _ = browser.visitor.unread.insert(address.name.clone()),
@@ -106,11 +84,11 @@ impl Crawler<'_> {
                 // A login page has a URL for each page that sends one there.
                 let is_login = self.client.names.is_login(&page.address.url);
                 self.shown.extend([&address, &page.address].into_iter().take(if is_login { 1 } else { 2 }).cloned());
-                let names = frontier.samples.len();
+                let names = frontier.names();
                 let new = page.links.iter().filter(|link| self.admit(&mut frontier, browser, link, clicks + 1));
                 let doubtful = new.filter(|link| !link.is_confidential && link.name != link.target()).collect();
                 self.note_fleeting(browser, &page.address, doubtful);
-                if frontier.samples.len() > names && !is_login {
+                if frontier.names() > names && !is_login {
                     frontier.take_another(&address.name);
                 }
             }
@@ -121,41 +99,20 @@ impl Crawler<'_> {
 
     /// Gives whether the link is new, and may be followed.
     fn admit(&mut self, frontier: &mut Frontier, browser: &mut Browser, link: &Rc<Address>, clicks: usize) -> bool {
-        let samples = frontier.samples.get(&link.name).copied();
         let most = if self.client.names.is_login(&link.url) { 1 } else { self.plan.samples };
-        if frontier.queued.contains(link) || browser.asked.contains(link) {
+        if browser.asked.contains(link) {
             return false;
-        } else if samples >= Some(most) {
-            frontier.queued.insert(Rc::clone(link));
-            frontier.spare.entry(link.name.clone()).or_default().push_back((Rc::clone(link), clicks));
-            return true;
-        } else if samples.is_none() {
-            let path = link.name.split('?').next().unwrap_or_default();
-            let variants = frontier.variants.entry(path.to_owned()).or_default();
-            let limit = match () {
-                () if frontier.samples.len() >= self.plan.pages => {
-                    Some(format!("the crawl reached its limit of {} pages (`max_pages`)", self.plan.pages))
-                }
-                () if clicks > self.plan.clicks => Some(format!(
-                    "the crawl reached its limit of {} clicks from the start (`max_clicks`)",
-                    self.plan.clicks
-                )),
-                () if *variants >= limits::CRAWL_QUERIES => {
-                    Some(format!("{path} has more than {} queries (see `ignore_query`)", limits::CRAWL_QUERIES))
-                }
-                () => None,
-            };
-            if let Some(limit) = limit {
+        }
+        match frontier.admit(self.plan, link, clicks, most) {
+            Admission::New => return true,
+            Admission::Known => {}
+            Admission::Combination => self.has_skipped_queries = true,
+            Admission::PastLimit(limit) => {
                 self.client.gaps.extend((self.client.gaps.last() != Some(&limit)).then_some(limit));
                 browser.visitor.unread.insert(link.name.clone());
-                return false;
             }
-            *variants += 1;
         }
-        frontier.samples.insert(link.name.clone(), samples.unwrap_or(0) + 1);
-        frontier.queued.insert(Rc::clone(link));
-        frontier.queue.push_back((Rc::clone(link), clicks));
-        true
+        false
     }
 
     /// Asks for the page again, to see which of these links it offers each time.
