@@ -183,6 +183,7 @@ fn the_curl_commands_repeat_a_leak() {
     let folder = crawl(&office.origin, USERS).1;
     let report = text(["check", &folder.file("site.wag")]).stdout;
     assert_has(&report, "POST /logout → 302 /, 200");
+    assert_has(&report, "The same visitor also gets: /orders/{id}");
     if has_program("curl") {
         let script =
             report.lines().map(str::trim).filter(|line| line.starts_with("ask") || line.starts_with("field()"));

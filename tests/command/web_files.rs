@@ -66,6 +66,9 @@ fn a_folder_of_html_has_a_leak_and_a_broken_link() {
     );
 
     let folder = Folder::copy_of("web/pages");
+    folder.edit("orders.html", "\"/\"", "lost.html");
+    assert_has(&text(["check", &folder.file("")]).stdout, "Also broken: /lost.html\n");
+    folder.write("lost.html", "");
     folder.write("news/index.html", b"<META CHARSET=windows-1252>\r\n<A HREF='caf\xe9.HTM'>");
     folder.write("news/café.HTM", "");
     json(["check", &folder.file("")]).assert_holds();

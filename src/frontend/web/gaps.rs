@@ -3,9 +3,9 @@
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::guard::{Guard, STRANGER, Session};
+use super::guard::{STRANGER, Session};
 use super::rules::ROLE_RULE;
-use super::site::{Edge, Kind, Node, Site};
+use super::site::{Kind, Node, Site};
 
 /// Each session, with the rule that is about it.
 pub fn sessions(site: &Site) -> Vec<(&'static str, Session)> {
@@ -37,17 +37,12 @@ pub fn unasked(site: &Site, sessions: &[&Session]) -> Option<String> {
     let links = site.nodes.iter().filter(|node| node.kind == Kind::Link);
     let links: FxHashMap<&str, &Node> =
         links.filter_map(|link| Some((link.name.strip_prefix("GET ")?, link))).collect();
-    let is_barred = |page: &Node, session: &Session| match session.is_logged_in {
-        true => page.marks.demands().any(|roles| roles.iter().all(|&role| !session.roles.contains(role))),
-        false => page.marks.has("private"),
-    };
-    let admits = |edge: &Edge, session: &Session| !matches!(edge.guard, Guard::If(_)) || session.passes(&edge.guard);
     let has_asked = |page: &Node, session: &Session| {
-        links.get(page.name.as_str()).is_some_and(|link| link.edges.iter().any(|edge| admits(edge, session)))
+        links.get(page.name.as_str()).is_some_and(|link| link.edges_for(session).next().is_some())
     };
     let offered = |session: &Session| -> FxHashSet<usize> {
-        let edges = site.nodes.iter().filter(|page| !is_barred(page, session)).flat_map(|page| &page.edges);
-        edges.filter(|edge| admits(edge, session)).map(|edge| edge.to).collect()
+        let pages = site.nodes.iter().filter(|page| !page.is_barred_to(session));
+        pages.flat_map(|page| page.edges_for(session)).map(|edge| edge.to).collect()
     };
     let (public, mut open) = (offered(&Session::default()), Vec::new());
     for session in sessions {
@@ -57,7 +52,7 @@ pub fn unasked(site: &Site, sessions: &[&Session]) -> Option<String> {
             // A link that nobody followed leads to a page for those who are offered it.
             let is_unfollowed = node.kind == Kind::Link && node.edges.is_empty();
             if is_unfollowed && !public.contains(&at) && !own.contains(&at) && at != site.home
-                || is_barred(node, session) && !has_asked(node, session)
+                || node.is_barred_to(session) && !has_asked(node, session)
             {
                 open.push((node.name.trim_start_matches("GET "), who));
             }

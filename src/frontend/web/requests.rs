@@ -3,12 +3,14 @@
 use itertools::Itertools;
 
 use super::curl;
-use super::guard::STRANGER;
+use super::guard::{STRANGER, Session};
 use super::map::{edge_element, element};
 use super::moves::Move;
 use super::rules::{LINK_RULE, ROLE_RULE};
-use super::site::{BROKEN, Kind, Node, Site};
+use super::site::{ADDRESSABLE, BROKEN, Kind, Node, Site};
 use crate::lift::{Change, Scene, Story};
+
+const MOST_OTHERS: usize = 10;
 
 fn outcome(site: &Site, page: &Node) -> String {
     let title = page.notes.get("title").filter(|&title| title != page.name).map(|title| format!(" (\"{title}\")"));
@@ -19,6 +21,30 @@ fn outcome(site: &Site, page: &Node) -> String {
         () if page.name.starts_with('/') => page.title() + &title.unwrap_or_default(),
         () => page.name.clone(),
     }
+}
+
+/// A run shows one fault of its kind. These are the pages or links with the same fault.
+fn others(site: &Site, property: &str, visitor: &str, (link, page): (Option<&Node>, &Node)) -> Option<String> {
+    let roles = [visitor].into_iter().filter(|role| !role.is_empty()).map(String::from).collect();
+    let session = Session { is_logged_in: property == ROLE_RULE, roles };
+    let links = site.nodes.iter().filter(|node| node.kind == Kind::Link);
+    let (what, names) = if property == LINK_RULE {
+        let broken = links.filter(|it| it.targets().any(|to| site.nodes[to].marks.has(BROKEN)));
+        ("Also broken", broken.filter(|it| link.is_none_or(|link| link.name != it.name)).map(target_of).collect_vec())
+    } else {
+        let typed = links.filter(|link| link.marks.has(ADDRESSABLE));
+        let got = typed.flat_map(|link| link.edges_for(&session)).map(|edge| &site.nodes[edge.to]);
+        let leaks = got.filter(|it| it.is_barred_to(&session) && it.name != page.name);
+        ("The same visitor also gets", leaks.map(|it| it.name.as_str()).collect())
+    };
+    let names = names.into_iter().unique().collect_vec();
+    let more = names.len().checked_sub(MOST_OTHERS).filter(|&more| more > 0).map(|more| format!("and {more} more"));
+    let list = names.iter().copied().take(MOST_OTHERS).chain(more.as_deref()).join(", ");
+    (!names.is_empty()).then(|| format!("{what}: {list}"))
+}
+
+fn target_of(node: &Node) -> &str {
+    node.request().map_or_else(|| node.name.rsplit_once(" (").map_or(&*node.name, |it| it.0), |it| it.1)
 }
 
 /// `visitors` has the roles at the start and after each move.
@@ -49,8 +75,7 @@ pub fn story(site: &Site, moves: &[Move], visitors: &[String], property: &str) -
             requests.extend(taken);
             before = shown.replace(to);
         } else {
-            let target =
-                node.request().map_or_else(|| node.name.rsplit_once(" (").map_or(&*node.name, |it| it.0), |it| it.1);
+            let target = target_of(node);
             scene.event = match node.kind {
                 Kind::Action if node.request().is_none_or(|it| it.0 == "POST") => {
                     format!("submit the form for {target}")
@@ -75,6 +100,8 @@ pub fn story(site: &Site, moves: &[Move], visitors: &[String], property: &str) -
         "error_needs_login" => Some(format!("After a login that failed, the visitor gets the {}.", page.title())),
         _ => None,
     };
+    let end = (requests.last().map(|it| it.0), page);
+    let others = breach.as_ref().and_then(|_| others(site, property, &visitors[moves.len()], end));
     let place = site.observed.as_deref().unwrap_or_default();
     let commands = if site.is_served() && !requests.is_empty() { curl::commands(place, &requests) } else { Vec::new() };
     let start = &site.nodes[site.home];
@@ -82,5 +109,10 @@ pub fn story(site: &Site, moves: &[Move], visitors: &[String], property: &str) -
         Some((_, url)) => format!("A stranger opens {place}{url}"),
         None => format!("A stranger opens {} in {place}.", start.name),
     };
-    Story { opening: vec![opening], scenes, ending: breach.into_iter().chain(commands).collect(), ..Story::default() }
+    Story {
+        opening: vec![opening],
+        scenes,
+        ending: breach.into_iter().chain(others).chain(commands).collect(),
+        ..Story::default()
+    }
 }

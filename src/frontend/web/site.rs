@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::guard::Guard;
+use super::guard::{Guard, Session};
 use crate::graph;
 use crate::source::Span;
 
@@ -143,6 +143,22 @@ impl Node {
 
     pub fn targets(&self) -> impl Iterator<Item = usize> {
         self.edges.iter().map(|edge| edge.to)
+    }
+
+    pub fn edges_for(&self, session: &Session) -> impl Iterator<Item = &Edge> {
+        let takes_else = !self.edges.iter().any(|edge| session.passes(&edge.guard));
+        self.edges.iter().filter(move |edge| match edge.guard {
+            Guard::Always => true,
+            Guard::If(_) => session.passes(&edge.guard),
+            Guard::Else => takes_else,
+        })
+    }
+
+    pub fn is_barred_to(&self, session: &Session) -> bool {
+        match session.is_logged_in {
+            true => self.marks.demands().any(|roles| roles.iter().all(|&role| !session.roles.contains(role))),
+            false => self.marks.has("private"),
+        }
     }
 
     /// The method and the URL with which the name of an observed link or action starts.
