@@ -135,10 +135,7 @@ pub fn crawl(Crawl { url, config, output }: &Crawl, console: &Console) -> Result
     }
     console.show(&crawl, &crawl.diagnostics, |_| {
         crawl.gaps.iter().take(10).for_each(|gap| remark(&format!("incomplete: {gap}\n")));
-        remark(&format!(
-            "{} pages, {} of them private, in {} requests\n",
-            crawl.pages, crawl.private_pages, crawl.requests
-        ));
+        remark(&format!("pages: {} ({} private), requests: {}\n", crawl.pages, crawl.private_pages, crawl.requests));
         crawl.text.clone().unwrap_or_default()
     })?;
     Ok(crawl.status())

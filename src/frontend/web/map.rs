@@ -16,7 +16,7 @@ const WIDTH: usize = 90;
 const BOXES: usize = 36;
 /// Pages above one of the run that are drawn with it.
 const ANCESTORS: usize = 4;
-const LONGEST_NAME: usize = 24;
+const LONGEST_NAME: usize = 20;
 /// A box has room for `+ 100 pages`, and space around it.
 const NARROWEST_BOX: usize = 11;
 const MARGIN: usize = 4;
