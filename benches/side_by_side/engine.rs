@@ -27,9 +27,38 @@ pub fn readers_and_writers(_: &[String]) {
     on_threads("6+6", "--set READERS=6 --set WRITERS=6", READERS_WRITERS, &[1, 2]);
     prepare(at, &format!("spin -o2 -DR=6 -DW=6 -a {baseline}.pml; {COMPILE}; gcc -O3 -march=native -o c {baseline}.c"));
     median(3, &mut shell(at, "./pan -n -m5000000 -w24")).row("6+6", "pan");
+    on_our_promela(at);
     median(3, &mut shell(at, "./c")).row("6+6", "C for this one model");
     ours(3, "explore --engine builtin --reduce partial-order --set READERS=6 --set WRITERS=6", READERS_WRITERS)
         .row("6+6", "tracelift, partial-order reduction");
+}
+
+/// The same search on the PROMELA that the runner writes, and on the form with channels that `translate` writes.
+fn on_our_promela(at: &Path) {
+    const SIZE: &str = "--set READERS=6 --set WRITERS=6";
+    let source = std::fs::read_to_string(Path::new(ROOT).join(READERS_WRITERS)).expect("the fixture");
+    // A property about events would add the last event to each state.
+    let (folder, design) = (models::Folder::new(), source.split("\nltl ").next().unwrap_or_default());
+    let model = folder.write("design.obgg", design);
+    measure(tracelift(&format!("explore --engine spin --timeout 2 {SIZE}"), &model).arg("--keep").arg(at));
+    measure(tracelift(&format!("translate --to promela {SIZE}"), &model).arg("-o").arg(at.join("channels.pml")));
+    for (file, form) in [("spin/model.pml", "pan, the runner's PROMELA"), ("channels.pml", "pan, with channels")] {
+        prepare(at, &format!("spin -o2 -a {file}; {COMPILE} -DNOCLAIM"));
+        median(3, &mut shell(at, "./pan -n -m5000000 -w24")).row("6+6", form);
+    }
+}
+
+/// Each checker on the graph grammars that are given.
+pub fn protocols(files: &[String]) {
+    for model in files.iter().filter(|file| file.ends_with(".obgg")) {
+        let name = Path::new(model).file_stem().unwrap_or_default().to_string_lossy();
+        for command in ["explore", "check"] {
+            for engine in ["builtin", "spin", "nusmv", "maria"] {
+                let words = format!("{command} --engine {engine}");
+                measure(&mut tracelift(&format!("{words} --timeout 120"), model)).row(&name, &words);
+            }
+        }
+    }
 }
 
 pub fn growth(_: &[String]) {

@@ -1,6 +1,6 @@
 //! Times tracelift beside its peers, and prints Markdown tables. `docs/benchmarks.md` gives the method.
 //!
-//! An argument names a group or gives a file: a `.pnml` net for `nets`, a `.bpel` process for `processes`, the
+//! An argument names a group or gives a file: a `.obgg` file for `protocols`, a `.pnml` net for `nets`, a `.bpel` process for `processes`, the
 //! folder of a Java project for `applications`, or of BPMN files for `deployment`.
 
 mod engine;
@@ -13,10 +13,11 @@ mod sites;
 
 type Group = (&'static str, fn(&[String]));
 
-const GROUPS: [Group; 12] = [
+const GROUPS: [Group; 13] = [
     ("engine", engine::readers_and_writers),
     ("growth", engine::growth),
     ("formalisms", engine::formalisms),
+    ("protocols", engine::protocols),
     ("nets", engine::nets),
     ("orders", front_ends::orders),
     ("applications", front_ends::applications),

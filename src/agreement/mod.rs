@@ -5,6 +5,7 @@
 
 mod code;
 mod compare;
+mod passes;
 pub mod random;
 mod structure;
 mod symmetric;
@@ -31,13 +32,16 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-fn agree(checkers: &[&dyn Checker], default_cases: u64, tricky_seeds: &[u64]) {
+/// A seed, whether its system has components and collections, and the form that the checkers get.
+type Case = (u64, bool, Form);
+
+fn agree(checkers: &[&dyn Checker], default_cases: u64, tricky_cases: &[Case]) {
     let (first, cases) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases));
     let (mut tally, mut failures) = (BTreeMap::new(), Vec::new());
     // Half the cases are structured systems in that form, and a quarter the same kind lowered.
     let usual =
         (first..first + cases).map(|seed| (seed, seed % 4 != 0, [Form::Lowered, Form::Structured][seed as usize % 2]));
-    let tricky = tricky_seeds.iter().filter(|_| cases == default_cases).map(|&seed| (seed, false, Form::Lowered));
+    let tricky = tricky_cases.iter().filter(|_| cases == default_cases).copied();
     for (seed, has_structure, form) in usual.chain(tricky) {
         let (sources, system) = if has_structure { random::structured(seed) } else { random::system(seed) };
         let provenance = Provenance { sources: &sources, parameters: &IndexMap::new() };
@@ -67,7 +71,9 @@ fn every_checker_agrees_with_the_built_in_engine() {
     let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.kind().name()));
     let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
     // Each of these seeds meets a trap that the checkers' pages describe.
-    agree(&checkers, 8, &[45, 65, 74, 88, 111, 257, 296, 502, 527, 684, 1099]);
+    let plain = [45, 65, 74, 88, 111, 257, 296, 502, 527, 684, 896, 1099].map(|seed| (seed, false, Form::Lowered));
+    let structured = [1513, 1657].map(|seed| (seed, true, Form::Structured));
+    agree(&checkers, 8, &[&plain[..], &structured].concat());
 }
 
 #[test]

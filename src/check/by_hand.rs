@@ -51,7 +51,8 @@ fn results(
         let (meant, added) = (meant.collect_vec(), property.filter(|_| named.is_none() && options.only.is_empty()));
         let decisions = match (&trail, added) {
             (None, Some(name)) if name == WITHIN_BOUNDS => {
-                let general = Property::new(name, "no step faults or reaches a bound", model.system.origin, Goal::NoFault);
+                let general =
+                    Property::new(name, "no step faults or reaches a bound", model.system.origin, Goal::NoFault);
                 Ok(vec![without_run(&portfolio, engine, &general)])
             }
             (None, _) => Ok(meant.into_iter().map(|property| without_run(&portfolio, engine, property)).collect()),

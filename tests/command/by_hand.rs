@@ -90,11 +90,14 @@ fn a_claim_that_the_user_added_is_lifted() {
         let claim = match translated.engine {
             "spin" => "ltl mine { [] (Door_state.pushes < 1) }\n",
             "nusmv" => "MODULE main\nINVARSPEC NAME mine := door.pushes < 1\n",
-            _ => "#ifdef FIND_mine\ntrans found__mine in { place Door_pushes: n; place halted: false; } \
-                  out { place Door_pushes: n; place halted: true; } gate n[1] == 1;\n#endif\n",
+            _ => {
+                "#ifdef FIND_mine\ntrans found__mine in { place Door_pushes: n; place halted: false; } \
+                  out { place Door_pushes: n; place halted: true; } gate n[1] == 1;\n#endif\n"
+            }
         };
         let source = translated.folder.read(translated.file);
-        let edited = if translated.engine == "nusmv" { replaced(&source, "MODULE main\n", claim) } else { source + claim };
+        let edited =
+            if translated.engine == "nusmv" { replaced(&source, "MODULE main\n", claim) } else { source + claim };
         translated.folder.write(translated.file, edited);
         let answer = translated.lift("mine");
         assert_eq!((answer.verdict("mine"), answer.events("mine").len()), ("violated", 1), "{}", translated.engine);
@@ -124,9 +127,13 @@ fn an_automaton_larger_than_a_pipe_does_not_hang_the_commands_for_maria() {
     let responses = (1..=5).map(|it| format!("<> [] door.pushes == {}", it % 3) + &" || door.broken".repeat(it / 3));
     let model = format!("{DOOR}ltl large: {};", responses.map(|it| format!("({it})")).collect::<Vec<_>>().join(" || "));
     for translated in translated(&model).filter(|it| it.engine == "maria") {
-        translated.folder.program("lbt", &format!("{} | sed \"1s/$/$(printf %70000s)/\"", which::which("lbt").unwrap().display()));
+        translated
+            .folder
+            .program("lbt", &format!("{} | sed \"1s/$/$(printf %70000s)/\"", which::which("lbt").unwrap().display()));
         let source = translated.folder.read("m.pn");
-        translated.folder.write("m.pn", replaced(&source, "   $ maria -w -DLTL", "   $ PATH=.:$PATH timeout 100 maria -w -DLTL"));
+        translated
+            .folder
+            .write("m.pn", replaced(&source, "   $ maria -w -DLTL", "   $ PATH=.:$PATH timeout 100 maria -w -DLTL"));
         assert_has(&std::fs::read_to_string(translated.check("large")).unwrap(), "property holds");
     }
 }

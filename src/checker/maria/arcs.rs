@@ -4,7 +4,8 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::places::{Holding, several, structure};
+use super::markings::{several, structure};
+use super::places::Holding;
 use super::printer::{Printer, Scope};
 use crate::checker::text::wrap;
 use crate::ir::{ComponentId, DefinitionId, Expr, LocalId, Multiset, Op, System, VarId};

@@ -58,7 +58,7 @@ pub fn translate(system: &System, provenance: Provenance, file_name: &str) -> Re
             });
         }
     }
-    let job = Job { system: &observed, watches: &watches, formulas: &formulas };
+    let job = Job::new(&observed, &watches, &formulas);
     let (mut net, file) = (Net::new(system, provenance, job, Form::Structured)?, file_argument(file_name, "net.pn"));
     let command = |arguments: Vec<String>| format!("  $ maria {} 2> NAME.out", arguments.join(" "));
     let mut lines = vec![
@@ -94,7 +94,10 @@ pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fal
         && paths.is_empty()
     {
         let is_general = saved_as.is_some_and(|name| name == WITHIN_BOUNDS);
-        return Ok(vec![ClaimedTrail { property: property(None).or(is_general.then(|| WITHIN_BOUNDS.into())), trail: None }]);
+        return Ok(vec![ClaimedTrail {
+            property: property(None).or(is_general.then(|| WITHIN_BOUNDS.into())),
+            trail: None,
+        }]);
     } else if !report.paths.is_empty() {
         verify(system, &text, file)?;
     }

@@ -15,9 +15,10 @@ pub struct Premise {
 }
 
 /// The obligations of one action each, and the premises for the rest. The system records when those are taken.
-pub fn split(system: &mut System) -> Result<(Vec<Obligation>, Vec<Premise>), String> {
-    let (own, spread): (Vec<_>, Vec<_>) =
-        obligations(system).into_iter().partition(|it| it.moves.iter().map(|step| step.action).all_equal());
+pub fn split(system: &mut System, only_premises: bool) -> Result<(Vec<Obligation>, Vec<Premise>), String> {
+    let (own, spread): (Vec<_>, Vec<_>) = obligations(system)
+        .into_iter()
+        .partition(|it| !only_premises && it.moves.iter().map(|step| step.action).all_equal());
     if spread.len() > MOST_PREMISES {
         return Err(format!(
             "MARIA cannot take more than {MOST_PREMISES} fairness conditions that span several rules; use another engine"

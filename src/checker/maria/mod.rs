@@ -5,6 +5,7 @@ mod by_hand;
 mod fairness;
 mod formulas;
 mod identifiers;
+mod markings;
 mod net;
 mod output;
 mod places;

@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 use super::arcs::Arcs;
 use super::fairness;
 use super::identifiers::{EXCEEDS, FAULTS, FINDS, Identifiers, STAYS, TRIES};
-use super::places::{Holding, Places, collections, structure};
+use super::markings::structure;
+use super::places::{Holding, Places, collections};
 use super::printer::{Printer, Scope};
 use super::status::Status;
 use crate::checker::fingerprint::fingerprint;
@@ -74,6 +75,14 @@ pub struct Job<'a> {
     pub system: &'a System,
     pub watches: &'a [Watch],
     pub formulas: &'a [Formula],
+    /// Whether fairness is left to premises of the formulas, also where MARIA's own sets could say it.
+    pub only_premises: bool,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(system: &'a System, watches: &'a [Watch], formulas: &'a [Formula]) -> Self {
+        Self { system, watches, formulas, only_premises: false }
+    }
 }
 
 /// No gate can test that a place has room, so the net overfills it and rejects that marking. Gives those places.
@@ -123,7 +132,7 @@ impl Net {
     fn with(provenance: Provenance, job: Job, form: Form, collections: &FxHashSet<VarId>) -> Result<Self, String> {
         let mut system = job.system.clone();
         let (obligations, premises) =
-            if job.formulas.is_empty() { Default::default() } else { fairness::split(&mut system)? };
+            if job.formulas.is_empty() { Default::default() } else { fairness::split(&mut system, job.only_premises)? };
         let unchecked = drop_capacity_checks(&mut system, collections);
         let idles_early = if collections.is_empty() { Expr::FALSE } else { guess_the_end(&mut system) };
         let system = &system;

@@ -1,5 +1,7 @@
 //! What MARIA prints. Its exit code says nothing: Debian's build crashes at the end of every run.
 
+use itertools::Itertools;
+
 use super::identifiers::{FINDS, Identifiers, STAYS, decode_old};
 use crate::answer::Trail;
 use crate::checker::names::step_names;
@@ -70,6 +72,8 @@ pub fn read(text: &str) -> Report {
             }
             ("" | "constructing counterexample", _) => {}
             (_, Some(_)) if line.starts_with([' ', ')']) || is_degree(line) => {}
+            // What a shell says of the crash at the end.
+            _ if report.reached_sentinel => {}
             _ if summary(line).is_some() => report.states_and_arcs = summary(line),
             _ => drop(report.complaint.get_or_insert_with(|| line.to_owned())),
         }
@@ -106,15 +110,18 @@ impl Path {
             self.moves(["found_", "stay_halted"], &|it| decode_old(&old, &it.transition, &it.binding))
                 .map_err(|_| unknown)
         })?;
-        let mut trail = Trail { moves: steps.iter().map(|step| step[0].clone()).collect(), loop_starts: Vec::new() };
         // The loop is not marked, and may start at any earlier visit of the last state.
-        trail.loop_starts.extend(
-            (0..steps.len()).filter(|&at| self.states.get(at).is_some_and(|it| Some(it) == self.states.last())),
-        );
-        // Fairness may need any of the transitions between two states, so the loop goes round until all are taken.
-        let cycle = &steps[trail.loop_starts.first().copied().unwrap_or(steps.len())..];
-        for round in 1..cycle.iter().map(Vec::len).max().unwrap_or(0) {
-            trail.moves.extend(cycle.iter().map(|step| step[round % step.len()].clone()));
+        let is_start = |&at: &usize| self.states.get(at).is_some_and(|it| Some(it) == self.states.last());
+        let bounds = (0..steps.len()).filter(is_start).chain([steps.len()]).collect_vec();
+        let stem = steps[..bounds[0]].iter().map(|step| step[0].clone());
+        let mut trail = Trail { moves: stem.collect(), loop_starts: Vec::new() };
+        for cycle in bounds.windows(2).map(|pair| &steps[pair[0]..pair[1]]) {
+            trail.loop_starts.push(trail.moves.len());
+            // Fairness may need any of the transitions between two states, so a cycle goes round until all are taken.
+            let rounds = cycle.iter().map(Vec::len).max().filter(|_| !system.fairness.is_empty()).unwrap_or(1);
+            for round in 0..rounds {
+                trail.moves.extend(cycle.iter().map(|step| step[round % step.len()].clone()));
+            }
         }
         Ok(trail)
     }
@@ -144,6 +151,11 @@ mod tests {
         }
         assert!(read("(command line):2:could not translate the formula\n777\n").complaint.is_some());
         assert!(read("(command line):2:property holds\n").holds);
+    }
+
+    #[test]
+    fn what_the_shell_says_after_the_end_is_no_complaint() {
+        assert_eq!(read("\"m.pn\": 4 states, 6 arcs\nno reachability graph\nSegmentation fault\n").complaint, None);
     }
 
     #[test]

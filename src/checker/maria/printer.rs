@@ -149,7 +149,9 @@ impl<'a> Printer<'a> {
             };
             return writes.iter().fold(place, write);
         }
-        let is_safe = |(index, &dim): (&Expr, &TypeId)| index.children().is_empty() && system.range(index).within(system[dim].range());
+        let is_safe = |(index, &dim): (&Expr, &TypeId)| {
+            index.children().is_empty() && system.range(index).within(system[dim].range())
+        };
         if let Ok(key) = writes.iter().map(|write| &write.indices).all_equal_value()
             && key.iter().zip(&system[variable].dims).all(is_safe)
             && let Some(value) = next_value(writes.iter().copied(), key)

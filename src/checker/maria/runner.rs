@@ -12,8 +12,9 @@ use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Listener, Trai
 use crate::checker::process::Workspace;
 use crate::checker::search::{self, AtStop, Explorer, Found, Sought};
 use crate::checker::{Form, Provenance};
-use crate::ir::{Formula, Goal, System};
+use crate::ir::{Formula, Goal, Strength, System};
 use crate::kinds::EngineKind;
+use crate::replay::confirm;
 
 const NET: &str = "net.pn";
 const TRANSLATOR: &str = "./translate";
@@ -44,7 +45,7 @@ impl<'a> MariaEngine<'a> {
     /// The structured form is exact only if no step faults or reaches a bound.
     fn runner(&self, original: &'a System, budget: &'a Budget) -> Runner<'a> {
         let runner = Runner { provenance: self.0, form: self.1, original, budget };
-        let stops = || runner.run(&runner.load(original, &[], &[])?.1, &search_arguments(&[], NET));
+        let stops = || runner.run(&runner.load(Job::new(original, &[], &[]))?.1, &search_arguments(&[], NET));
         let is_exact = self.1 == Form::Lowered || !stops().is_ok_and(|report| !report.paths.is_empty());
         if is_exact { runner } else { Runner { form: Form::Lowered, ..runner } }
     }
@@ -72,7 +73,7 @@ impl Engine for MariaEngine<'_> {
     fn count(&self, system: &System, _: &CountRequest, budget: &Budget) -> Counts {
         let runner = self.runner(system, budget);
         let count = || {
-            let report = runner.run(&runner.load(system, &[], &[])?.1, &search_arguments(&[], NET))?;
+            let report = runner.run(&runner.load(Job::new(system, &[], &[]))?.1, &search_arguments(&[], NET))?;
             let (states, transitions) = report.states_and_arcs.unzip();
             match report.paths.first() {
                 Some(path) => Err(Undecided::Beyond(runner.trail(path)?)),
@@ -91,16 +92,15 @@ struct Runner<'a> {
 }
 
 impl Runner<'_> {
-    fn load(
-        &self,
-        system: &System,
-        watches: &[Watch],
-        formulas: &[Formula],
-    ) -> Result<(Net, Workspace<'_>), Undecided> {
-        let net = Net::new(self.original, self.provenance, Job { system, watches, formulas }, self.form)
-            .map_err(Undecided::Unsupported)?;
+    fn load(&self, job: Job) -> Result<(Net, Workspace<'_>), Undecided> {
+        let net = Net::new(self.original, self.provenance, job, self.form).map_err(Undecided::Unsupported)?;
         let workspace = Workspace::new("maria", self.budget)?;
         workspace.write(NET, &net.to_string())?;
+        if !job.formulas.is_empty() {
+            workspace.write(TRANSLATOR, TRANSLATOR_SCRIPT)?;
+            std::fs::set_permissions(workspace.path(TRANSLATOR), Permissions::from_mode(0o700))
+                .map_err(|error| Undecided::Failed(format!("cannot prepare `lbt`: {error}")))?;
+        }
         Ok((net, workspace))
     }
 
@@ -130,6 +130,17 @@ impl Runner<'_> {
             _ => Err(Undecided::Failed("`maria` gave no verdict on a formula".into())),
         }
     }
+
+    /// With its own sets for strong fairness, MARIA may print an unfair loop. It is then asked again, with premises for them.
+    fn made_fair(&self, system: &System, claim: &Formula, trail: Trail) -> Trail {
+        let is_strong = system.fairness.iter().any(|it| it.strength == Strength::Strong);
+        if !is_strong || confirm(system, &Goal::Ltl(claim.clone()), &trail).is_ok() {
+            return trail;
+        }
+        let job = Job { only_premises: true, ..Job::new(system, &[], std::slice::from_ref(claim)) };
+        let again = self.load(job).and_then(|(net, workspace)| self.counter_example(&workspace, &net.formulas[0]));
+        again.ok().flatten().unwrap_or(trail)
+    }
 }
 
 impl Explorer for Runner<'_> {
@@ -143,7 +154,7 @@ impl Explorer for Runner<'_> {
             comment: String::new(),
             sought: sought.clone(),
         };
-        let (_, workspace) = self.load(system, &sought.iter().enumerate().map(watch).collect_vec(), &[])?;
+        let (_, workspace) = self.load(Job::new(system, &sought.iter().enumerate().map(watch).collect_vec(), &[]))?;
         let (fault, bound) = (sought.len(), sought.len() + 1);
         let number = |at: usize| if sought[at] == Sought::Fault { fault } else { at };
         let mut trails: Vec<Option<Trail>> = vec![None; sought.len() + 2];
@@ -185,17 +196,17 @@ impl Explorer for Runner<'_> {
         at_stop: AtStop,
         found: &mut dyn FnMut(Found),
     ) -> Result<(), Undecided> {
-        let (net, workspace) = self.load(system, &[], &formulas.iter().map(|it| !it.clone()).collect_vec())?;
-        workspace.write(TRANSLATOR, TRANSLATOR_SCRIPT)?;
-        std::fs::set_permissions(workspace.path(TRANSLATOR), Permissions::from_mode(0o700))
-            .map_err(|error| Undecided::Failed(format!("cannot prepare `lbt`: {error}")))?;
+        let claims = formulas.iter().map(|it| !it.clone()).collect_vec();
+        let (net, workspace) = self.load(Job::new(system, &[], &claims))?;
         if at_stop == AtStop::Report
             && net.can_stop
             && let Some(path) = self.run(&workspace, &search_arguments(&[], NET))?.paths.first()
         {
             return Err(Undecided::Beyond(self.trail(path)?));
         }
-        net.formulas.iter().for_each(|formula| found(self.counter_example(&workspace, formula)));
+        for (claim, text) in claims.iter().zip(&net.formulas) {
+            found(self.counter_example(&workspace, text).map(|run| run.map(|it| self.made_fair(system, claim, it))));
+        }
         Ok(())
     }
 }

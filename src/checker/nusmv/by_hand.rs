@@ -140,7 +140,8 @@ pub fn read_trails(system: &System, provenance: Provenance, file: FileId) -> Fal
         let message = format!("`{WITHIN_BOUNDS}` is false, and no run here shows more than that");
         return Err(problem("trail", message).help("widen the bounds as the header of the translated file says"));
     } else if claims.is_empty() {
-        let proved = reports.iter().filter(|it| it.holds).filter_map(|it| translation.properties[translation.spec_of(it)?]);
+        let proved =
+            reports.iter().filter(|it| it.holds).filter_map(|it| translation.properties[translation.spec_of(it)?]);
         let others = proved.filter(|property| !matches!(property.goal, Goal::Reachable(_) | Goal::Cover(_)));
         claims.extend(others.map(|property| ClaimedTrail { property: Some(property.name.clone()), trail: None }));
     }

@@ -132,7 +132,7 @@ impl Transitions<'_, '_> {
         }
         // A record of the last event is cleared by nearly every step, and those need not be listed.
         let common =
-            always.iter().position(|it| writers.len() == self.steps.len() && 2 * it.1.len() > self.steps.len());
+            always.iter().position(|it| writers.len() == self.steps.len() && 2 * it.1.len() > self.steps.len().max(4));
         let is_total = always.values().map(Vec::len).sum::<usize>() == self.steps.len();
         let common = common.filter(|_| is_total).and_then(|at| always.shift_remove_index(at));
         let listed = always.into_iter().map(|(value, steps)| (self.selected(&steps), value));

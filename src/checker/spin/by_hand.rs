@@ -37,7 +37,10 @@ pub fn translate(original: &System, provenance: Provenance, file_name: &str) -> 
     let (branching, linear): (Vec<_>, Vec<_>) = properties.partition(|it| matches!(it.1, Goal::Ctl(_)));
     let (system, goals) = observe(original, &linear.iter().map(|it| it.1.clone()).collect_vec());
     let explanation = "Any claim turns SPIN's own check for deadlock off. A step that halts fails its own assertion.";
-    let watches = Watched::Reached(Sought::State(system.is_deadlock()));
+    // Where the end of a run is no defect, as at a web page without links, it is not reported.
+    let is_deadlock = |goal: &Goal| goal.sought() == [system.is_deadlock()];
+    let sought = if goals.iter().any(is_deadlock) { Sought::State(system.is_deadlock()) } else { Sought::Fault };
+    let watches = Watched::Reached(sought);
     let mut claims = vec![Claim { name: FIRST_CLAIM.into(), comment: vec![explanation.into()], watches }];
     let (mut to_hold, mut to_fail, mut too_large) = (Vec::new(), Vec::new(), Vec::new());
     let has_fairness = !obligations(&system).is_empty();

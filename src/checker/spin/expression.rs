@@ -8,7 +8,7 @@ use super::layout::{Layout, Place};
 use crate::checker::names::Names;
 use crate::checker::tables::as_function;
 use crate::checker::text::{applied, wrap};
-use crate::ir::{ActionId, ComponentId, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
+use crate::ir::{ActionId, BOOL, ComponentId, DefinitionId, Expr, LocalId, Op, System, TableId, TypeId, VarId};
 use crate::passes::ground::Grounder;
 
 /// The names of the locals that may be read.
@@ -55,7 +55,8 @@ pub struct Printer<'a> {
     pub used: FxHashSet<VarId>,
     /// The names that stand for the last locals, which the system does not have.
     conditions: Vec<String>,
-    pub symbols: IndexMap<(&'a str, i64), (TypeId, String)>,
+    /// By their name and value, and by their type if that is part of the identifier.
+    pub symbols: IndexMap<(&'a str, i64, Option<TypeId>), (TypeId, String)>,
     pub macros: Vec<Macro>,
     /// The macros that say whether an action is enabled, whose bodies come later.
     pub enabled: IndexMap<ActionId, String>,
@@ -233,8 +234,10 @@ impl<'a> Printer<'a> {
     }
 
     fn symbol(&mut self, ty: TypeId, symbol: &'a str, value: i64) -> String {
-        let names = &mut self.names;
-        self.symbols.entry((symbol, value)).or_insert_with(|| (ty, names.issue(symbol))).1.clone()
+        let can_be_plain = !self.names.is_issued(symbol) && !symbol.starts_with(|it: char| !it.is_ascii_alphabetic());
+        let owner = (!can_be_plain && !self.symbols.contains_key(&(symbol, value, None))).then_some(ty);
+        let name = owner.map_or_else(|| symbol.to_owned(), |ty| format!("{} {symbol}", self.system[ty].name));
+        self.symbols.entry((symbol, value, owner)).or_insert_with(|| (ty, self.names.issue(&name))).1.clone()
     }
 
     /// Arguments are operands, so that the body of a macro needs no parentheses around its parameters.
@@ -251,14 +254,18 @@ impl<'a> Printer<'a> {
         let system = self.system;
         let (name, (params, scope), body) = match function {
             Function::Definition(id) => {
-                (&system[id].name, self.parameters(&system[id].params), self.grounder.expr(&system[id].body))
+                (system[id].name.clone(), self.parameters(&system[id].params), self.grounder.expr(&system[id].body))
             }
             Function::Table(id) => {
                 let (params, body) = as_function(system, id, &mut self.names);
-                (&system[id].name, (params.iter().map(|it| it.1.clone()).collect(), params.into_iter().collect()), body)
+                (
+                    format!("{}{}", if system[id].ty == BOOL { "is " } else { "" }, system[id].name),
+                    (params.iter().map(|it| it.1.clone()).collect(), params.into_iter().collect()),
+                    body,
+                )
             }
         };
-        let (name, body) = (self.names.issue(name), self.operand(&body, &scope));
+        let (name, body) = (self.names.issue(&name), self.operand(&body, &scope));
         self.macros.push(Macro::new(applied(&name, &params), &body));
         name
     }

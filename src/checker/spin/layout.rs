@@ -93,6 +93,16 @@ impl Layout {
         {
             layout.proctypes = acting.into_iter().map(|it| (it, names.issue(&for_c(&system[it].name)))).collect();
         }
+        let owners = system
+            .variables
+            .iter()
+            .filter_map(|it| it.owner)
+            .filter(|_| form == Form::Structured)
+            .unique()
+            .collect_vec();
+        let tables = owners.iter().filter(|&&it| system[it].is_table);
+        let mut tables: FxHashMap<ComponentId, String> =
+            tables.map(|&it| (it, names.issue(&for_c(&system[it].name)))).collect();
         for (&id, &capacity) in capacities {
             let sets = system[id].messages.iter().filter_map(|&it| Multiset::counted_by(system, it));
             let positions = sets.flat_map(|set| set.field_types(system)[1..].iter().enumerate()).into_group_map();
@@ -112,7 +122,10 @@ impl Layout {
                 }
                 Some(owner) if capacities.contains_key(&owner) && system.is_inbox(id) => Place::Length(owner),
                 Some(owner) if Multiset::counted_by(system, id).is_none() => {
-                    layout.records.entry(owner).or_insert_with(|| record(system, owner, names));
+                    layout
+                        .records
+                        .entry(owner)
+                        .or_insert_with(|| record(&system[owner].name, tables.remove(&owner), names));
                     Place::Field(
                         owner,
                         names.next_in_scope("field", &for_c(member), scopes.entry((owner, false)).or_default()),
@@ -130,11 +143,8 @@ impl Layout {
     }
 }
 
-fn record(system: &System, owner: ComponentId, names: &mut Names) -> Record {
-    let mut name = |suffix: &str| names.issue(&for_c(&format!("{} {suffix}", system[owner].name)));
-    if system[owner].is_table {
-        Record { type_name: name("row"), name: name("") }
-    } else {
-        Record { type_name: name("attributes"), name: name("state") }
-    }
+/// A table's array has the table's own name, which it is given before a type can take that.
+fn record(owner: &str, table: Option<String>, names: &mut Names) -> Record {
+    let type_name = names.issue(&format!("{owner} {}", if table.is_some() { "row" } else { "attributes" }));
+    Record { type_name, name: table.unwrap_or_else(|| names.issue(&format!("{owner} state"))) }
 }

@@ -24,8 +24,9 @@ pub struct Rule {
     pub effect: Vec<Stmt>,
 }
 
-/// The rules, and the system with the definitions that they call.
-pub fn plan(system: &System, watched: &[FlagId]) -> Result<(System, Vec<Rule>), String> {
+/// The rules, and the system with the definitions that they call. Each of the `independent` steps gets its own, which
+/// has no check that only other instances need.
+pub fn plan(system: &System, watched: &[FlagId], independent: &[Move]) -> Result<(System, Vec<Rule>), String> {
     let mut planner = Planner {
         system,
         watched,
@@ -41,7 +42,8 @@ pub fn plan(system: &System, watched: &[FlagId]) -> Result<(System, Vec<Rule>), 
         let (id, action) = (shared.action, &system[shared.action]);
         let [shared_size, single_size] =
             [&shared, &single].map(|rule| size(rule, &mut sizes).saturating_mul(action.instances.len() as u64));
-        let is_shared = shared_size <= ALWAYS_SHARED.max(single_size.saturating_mul(3));
+        let is_shared = shared_size <= ALWAYS_SHARED.max(single_size.saturating_mul(3))
+            && independent.iter().all(|step| step.action != id);
         total = total.saturating_add(if is_shared { shared_size } else { single_size });
         if total > LARGEST {
             return Err(too_large(&action.name));

@@ -98,7 +98,7 @@ impl PromelaFile {
         let independent =
             if is_reducible { independent_steps(system, &states.collect_vec(), MOST) } else { Vec::new() };
         let mut channels = if form == Form::Structured { capacities(system) } else { IndexMap::new() };
-        let (system, rules) = plan(system, &flags.collect_vec())?;
+        let (system, rules) = plan(system, &flags.collect_vec(), &independent)?;
         loop {
             let mut names = Names::avoiding(is_reserved);
             claims.iter().for_each(|claim| _ = names.numbered(claim.name.clone()));
@@ -242,7 +242,7 @@ impl Writer<'_> {
         let (alone, common): (Vec<&Instance>, Vec<&Instance>) = others.partition(|it| independent.contains(&it.call));
         let options = [watchers, proctype::options(printer, &common)].concat();
         if !options.is_empty() || proctypes.is_empty() {
-            proctypes.push(Proctype::single(printer.names.issue(&name), options));
+            proctypes.push(Proctype::single(printer.names.issue_within("rest of", &name), options));
         }
         for instance in alone {
             let name = printer.names.issue(&format!("{} alone", printer.system.show_move(&instance.call)));
@@ -286,8 +286,8 @@ impl Writer<'_> {
 
     /// The constants that were printed, type by type.
     fn symbols(&self) -> Vec<Vec<Macro>> {
-        let sorted = self.printer.symbols.iter().sorted_by_key(|((_, value), (ty, _))| (*ty, *value));
-        let define = |(&(_, value), (_, name)): (&(&str, i64), &(_, String))| Macro {
+        let sorted = self.printer.symbols.iter().sorted_by_key(|((_, value, _), (ty, _))| (*ty, *value));
+        let define = |(&(_, value, _), (_, name)): (&(&str, i64, _), &(_, String))| Macro {
             head: name.clone(),
             body: if value < 0 { format!("({value})") } else { value.to_string() },
         };

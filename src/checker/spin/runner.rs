@@ -41,17 +41,14 @@ pub struct Pan<'a> {
     steps: Vec<String>,
     /// 1 if the first step only sets the model up.
     extra_steps: u64,
+    /// The size of the stack, or 0 for a breadth-first search.
+    depth: u64,
     /// Optimising takes several times as long as most searches. It pays once a search has taken this long.
     optimise_after: Option<Duration>,
 }
 
 impl<'a> Pan<'a> {
-    fn build(
-        model: &PromelaFile,
-        steps: Vec<String>,
-        breadth_first: bool,
-        budget: &'a Budget,
-    ) -> Result<Self, Undecided> {
+    fn build(model: &PromelaFile, steps: Vec<String>, has_claims: bool, budget: &'a Budget) -> Result<Self, Undecided> {
         let (workspace, started) = (Workspace::new("spin", budget)?, Instant::now());
         (budget.progress)("SPIN: generating and compiling the verifier");
         workspace.write(MODEL, &model.to_string())?;
@@ -63,9 +60,19 @@ impl<'a> Pan<'a> {
         let mut defines = vec![format!("-DVECTORSZ={}", model.vector)];
         defines.extend((!model.is_reducible).then(|| "-DNOREDUCE".into()));
         defines.push(format!("-DMEMLIM={}", (budget.memory >> 20).max(1)));
-        defines.extend(["-DSAFETY", "-DBFS"].map(String::from).into_iter().filter(|_| breadth_first));
-        let mut pan =
-            Self { workspace, budget, defines, steps, extra_steps: model.has_set_up.into(), optimise_after: None };
+        // Breadth first gives the shortest trails, but SPIN's reduction gains nothing there.
+        let depth = if has_claims || model.is_reducible { FIRST_DEPTH } else { 0 };
+        defines
+            .extend((!has_claims).then(|| "-DSAFETY".into()).into_iter().chain((depth == 0).then(|| "-DBFS".into())));
+        let mut pan = Self {
+            workspace,
+            budget,
+            defines,
+            steps,
+            depth,
+            extra_steps: model.has_set_up.into(),
+            optimise_after: None,
+        };
         pan.compile("-O0")?;
         pan.optimise_after = Some(started.elapsed() * 3);
         Ok(pan)
@@ -96,6 +103,23 @@ impl<'a> Pan<'a> {
         }
     }
 
+    /// Repeats a depth-first search with a larger stack until it is whole.
+    fn search_deep(&mut self, args: &[&str]) -> Result<Report, Undecided> {
+        loop {
+            match self.search(&[args, &[&format!("-m{}", self.depth)]].concat())?.0 {
+                Report { ending: Ending::TooDeep, .. } if self.depth < i32::MAX as u64 / 8 => self.depth *= 8,
+                Report { ending: Ending::TooDeep, .. } => return Err(self.budget.out_of_memory()),
+                report => return Ok(report),
+            }
+            // The next search meets its errors in another order.
+            for number in 1.. {
+                let Ok(()) = std::fs::remove_file(self.workspace.path(&format!("{MODEL}{number}.trail"))) else {
+                    break;
+                };
+            }
+        }
+    }
+
     /// A trail that was written is read even when time is up. Without `-w`, `pan` would clear a large table first.
     fn replay(&self, args: &[&str]) -> Result<Replay, Undecided> {
         let finished = self.workspace.run_overtime("./pan", &[&["-S", "-w10"], args].concat())?;
@@ -107,17 +131,11 @@ impl<'a> Pan<'a> {
 
     /// A run that the claim accepts.
     pub fn accepted_run(&mut self, claim: &str) -> Found {
-        let mut depth = FIRST_DEPTH;
-        let (report, _) = loop {
-            match self.search(&["-a", "-b", "-N", claim, &format!("-m{depth}")])? {
-                (Report { ending: Ending::TooDeep, .. }, _) if depth < i32::MAX as u64 / 8 => depth *= 8,
-                (Report { ending: Ending::TooDeep, .. }, _) => return Err(self.budget.out_of_memory()),
-                result => break result,
-            }
-        };
-        match report {
+        match self.search_deep(&["-a", "-b", "-N", claim])? {
             Report { ending: Ending::Complete, errors: 0, sought_cycles: true, .. } => Ok(None),
-            Report { errors: 0, .. } => Err(Undecided::Failed(format!("`pan` did not search for cycles: {report:?}"))),
+            report @ Report { errors: 0, .. } => {
+                Err(Undecided::Failed(format!("`pan` did not search for cycles: {report:?}")))
+            }
             Report { halted, .. } => {
                 let trail = self.replay(&["-N", claim])?.trail;
                 if halted { Err(Undecided::Beyond(trail)) } else { Ok(Some(trail)) }
@@ -140,7 +158,7 @@ impl Runner<'_> {
     fn build(&self, system: &System, job: &Job) -> Result<Pan<'_>, Undecided> {
         let mut model = PromelaFile::new(system, self.provenance, job, self.form).map_err(Undecided::Unsupported)?;
         (model.header, model.fingerprint) = (self.provenance.header(self.original), fingerprint(self.original));
-        Pan::build(&model, step_names(system), !matches!(job, Job::Claims(..)), self.budget)
+        Pan::build(&model, step_names(system), matches!(job, Job::Claims(..)), self.budget)
     }
 
     pub fn count(&self) -> Result<Counts, Undecided> {
@@ -203,7 +221,11 @@ impl Explorer for Runner<'_> {
                 break None;
             }
             let allowed = (written + missing) as u64;
-            let result = pan.search(&[ANY_DEPTH, "-e", &format!("-c{allowed}")]).map(|result| result.0);
+            let errors = format!("-c{allowed}");
+            let result = match pan.depth {
+                0 => pan.search(&[ANY_DEPTH, "-e", &errors]).map(|result| result.0),
+                _ => pan.search_deep(&["-e", &errors]),
+            };
             if let Err(why @ (Undecided::Failed(_) | Undecided::Interrupted)) = result {
                 return Err(why);
             }

@@ -11,7 +11,7 @@ use super::places::Place;
 use super::rules::{LINK_RULE, ROLE_RULE, RULES, WITH_SESSIONS};
 use super::site::{BROKEN, Kind, Marks, Node, STANDARD_LABELS, Site};
 use crate::frontend::Reader;
-use crate::ir::{BOOL, Expr, Fairness, Goal, Property, Strength, System, Variable};
+use crate::ir::{BOOL, Component, Expr, Fairness, Goal, Property, Strength, System, Variable};
 use crate::property::{Bindings, Declaration, Logic, Name, Scope, Term, TermKind, Value, declare, parse_formula};
 use crate::source::{Diagnostic, Fallible};
 
@@ -53,8 +53,10 @@ impl<'a> Atoms<'a> {
         let (mut system, places) = (System::new(&site.name, site.origin), site.places());
         system.ends_properly = Expr::FALSE;
         let ty = system.add_enum("node", 0, places.iter().map(|&place| site.name_of(place)).collect());
-        system.add_variable(Variable::new("statename", Vec::new(), ty, site.origin).initially(vec![site.home as i64]));
-        let mut flag = |name: String| system.add_variable(Variable::new(name, Vec::new(), BOOL, site.origin));
+        let visitor = system.add_component(Component::new("visitor", site.origin, Vec::new()));
+        let variable = |name: String, ty| Variable::new(name, Vec::new(), ty, site.origin).owned_by(visitor);
+        system.add_variable(variable("statename".into(), ty).initially(vec![site.home as i64]));
+        let mut flag = |name: String| system.add_variable(variable(name, BOOL));
         let roles = site.roles().into_iter().map(|role| (role, flag(format!("role {role}")))).collect();
         let variables =
             Variables { place_type: ty, roles, logged_in: site.has_sessions().then(|| flag(LOGGED_IN.into())) };

@@ -108,7 +108,7 @@ pub fn add(system: &mut System, site: &Site, places: &[Place], variables: &Varia
         // Two edges with different guards may join the same nodes, and a saved trace tells actions by their names.
         let count = *uses.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
         let name = if count == 1 { name } else { format!("{name} ({count})") };
-        system.add_action(Action::new(name, origin, Vec::new(), guard, effect));
+        system.add_action(Action { owner: system[NODE].owner, ..Action::new(name, origin, Vec::new(), guard, effect) });
         moves.push(meaning);
     };
     let go = |origin, place| Stmt::assign(origin, NODE, [], variables.symbol(place));
