@@ -41,6 +41,7 @@ mod report;
 mod results;
 mod simulation;
 mod source;
+mod trace_file;
 
 pub use check::{Options, Reduction, engines};
 pub use frontend::FormalismOption;

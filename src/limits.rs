@@ -24,6 +24,10 @@ pub const RULE_VARIANTS: usize = 20_000;
 pub const GROUND_SIZE: u64 = 100_000_000;
 /// Statements that the `init` of a graph grammar runs, and attributes that it makes.
 pub const INIT_STEPS: usize = 2_000_000;
+/// Calls inside calls, in a graph grammar.
+pub const FUNCTION_DEPTH: usize = 20;
+/// The choices of one rule. One in a loop counts for each round.
+pub const CHOICES: usize = 32;
 /// Operators and atoms in one property, with its quantifiers written out.
 pub const FORMULA_SIZE: usize = 200_000;
 /// States of the automaton for one LTL property.

@@ -106,9 +106,18 @@ impl<'a> Simulation<'a> {
         self.history.pop().map(|length| self.run.cut(length)).is_some()
     }
 
-    /// The run so far.
+    /// Sentences on each invariant that the run so far has broken.
+    pub fn broken_invariants(&self) -> Vec<String> {
+        on_deep_stack(|| self.model.lifter().broken_invariants(&self.model.lifter().simulated(self.run.clone())))
+    }
+
+    /// The run so far. Its conclusion has the [broken invariants](Self::broken_invariants).
     pub fn trace(&self) -> Trace {
-        on_deep_stack(|| self.model.lifter().simulated(self.run.clone()))
+        on_deep_stack(|| {
+            let mut trace = self.model.lifter().simulated(self.run.clone());
+            trace.conclusion.extend(self.model.lifter().broken_invariants(&trace));
+            trace
+        })
     }
 
     /// The run so far, with what the model assumes, and no verdicts.

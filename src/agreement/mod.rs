@@ -5,6 +5,7 @@
 
 mod code;
 mod compare;
+mod grammars;
 mod passes;
 pub mod random;
 mod structure;
@@ -17,6 +18,8 @@ use indexmap::IndexMap;
 
 use crate::answer::{Budget, Engine};
 use crate::checker::{CHECKERS, Checker, Form, Provenance};
+use crate::ir::System;
+use crate::source::Sources;
 
 /// Whether a test can use this checker. If not, the test says that it skips; in CI it fails.
 pub fn can_test(checker: &dyn Checker) -> bool {
@@ -32,18 +35,34 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-/// A seed, whether its system has components and collections, and the form that the checkers get.
-type Case = (u64, bool, Form);
+/// A seed, what makes a system of it, and the form that the checkers get.
+type Case = (u64, fn(u64) -> (Sources, System), Form);
 
-fn agree(checkers: &[&dyn Checker], default_cases: u64, tricky_cases: &[Case]) {
+/// Half are structured systems in that form, and a quarter the same kind lowered.
+fn random_system(seed: u64) -> Case {
+    (seed, if seed.is_multiple_of(4) { random::system } else { random::structured }, form(seed))
+}
+
+fn random_grammar(seed: u64) -> Case {
+    (seed, grammars::system, form(seed))
+}
+
+fn form(seed: u64) -> Form {
+    [Form::Lowered, Form::Structured][seed as usize % 2]
+}
+
+fn chosen_checkers() -> Vec<&'static dyn Checker> {
+    let chosen = std::env::var("AGREEMENT_ENGINES").ok();
+    let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.kind().name()));
+    CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect()
+}
+
+fn agree(checkers: &[&dyn Checker], case: fn(u64) -> Case, default_cases: u64, tricky_cases: &[Case]) {
     let (first, cases) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases));
     let (mut tally, mut failures) = (BTreeMap::new(), Vec::new());
-    // Half the cases are structured systems in that form, and a quarter the same kind lowered.
-    let usual =
-        (first..first + cases).map(|seed| (seed, seed % 4 != 0, [Form::Lowered, Form::Structured][seed as usize % 2]));
     let tricky = tricky_cases.iter().filter(|_| cases == default_cases).copied();
-    for (seed, has_structure, form) in usual.chain(tricky) {
-        let (sources, system) = if has_structure { random::structured(seed) } else { random::system(seed) };
+    for (seed, generate, form) in (first..first + cases).map(case).chain(tricky) {
+        let (sources, system) = generate(seed);
         let provenance = Provenance { sources: &sources, parameters: &IndexMap::new() };
         let engines: Vec<Box<dyn Engine>> = checkers.iter().map(|checker| checker.engine(provenance, form)).collect();
         let budget = Budget { keep: std::env::var_os("AGREEMENT_KEEP").map(Into::into), ..Budget::for_seconds(600) };
@@ -62,32 +81,44 @@ fn agree(checkers: &[&dyn Checker], default_cases: u64, tricky_cases: &[Case]) {
 
 #[test]
 fn the_built_in_engine_agrees_with_the_interpreter() {
-    agree(&[], 150, &[]);
+    agree(&[], random_system, 150, &[]);
 }
 
 #[test]
 fn every_checker_agrees_with_the_built_in_engine() {
-    let chosen = std::env::var("AGREEMENT_ENGINES").ok();
-    let is_chosen = |checker: &&dyn Checker| chosen.as_ref().is_none_or(|names| names.contains(checker.kind().name()));
-    let checkers: Vec<_> = CHECKERS.iter().copied().filter(is_chosen).filter(|checker| can_test(*checker)).collect();
     // Each of these seeds meets a trap that the checkers' pages describe.
-    let plain = [45, 65, 74, 88, 111, 257, 296, 502, 527, 684, 896, 1099].map(|seed| (seed, false, Form::Lowered));
-    let structured = [1513, 1657].map(|seed| (seed, true, Form::Structured));
-    agree(&checkers, 8, &[&plain[..], &structured].concat());
+    let plain = [45, 65, 74, 88, 111, 257, 296, 502, 527, 684, 896, 1099]
+        .map(|seed| -> Case { (seed, random::system, Form::Lowered) });
+    agree(&chosen_checkers(), random_system, 8, &[&plain[..], &[1513, 1657].map(random_system)].concat());
 }
 
 #[test]
-fn decision_trees_threads_and_reductions_agree_with_the_interpreter() {
-    let (first, cases, mut tally) = (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", 200), BTreeMap::new());
-    // At 1918, a step overflows a counter in an image of a stored state, though not in the state itself.
-    for seed in (first..first + cases).chain([1918]) {
-        let system = if seed % 2 == 0 { symmetric::system(seed) } else { random::system(seed).1 };
+fn the_checkers_agree_on_random_grammars() {
+    agree(&chosen_checkers(), random_grammar, 4, &[]);
+}
+
+fn agree_when_tuned(generate: fn(u64) -> System, default_cases: u64, tricky_seeds: &[u64]) {
+    let (first, cases, mut tally) =
+        (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases), BTreeMap::new());
+    for seed in (first..first + cases).chain(tricky_seeds.iter().copied()) {
+        let system = generate(seed);
         let differences = tuned::differences(&system, &mut tally);
         assert!(differences.is_empty(), "seed {seed}:\n{}\n{}", differences.join("\n"), system.dump(&|_| None));
     }
     eprintln!("{cases} cases from seed {first}: {tally:#?}");
     assert!(
-        cases < 100 || tally.values().all(|&reduced| reduced > cases as usize / 20),
+        cases < default_cases || tally.values().all(|&reduced| reduced > cases as usize / 20),
         "the cases give the reductions no work"
     );
+}
+
+#[test]
+fn decision_trees_threads_and_reductions_agree_with_the_interpreter() {
+    // At 1918, a step overflows a counter in an image of a stored state, though not in the state itself.
+    agree_when_tuned(|seed| if seed % 2 == 0 { symmetric::system(seed) } else { random::system(seed).1 }, 200, &[1918]);
+}
+
+#[test]
+fn the_reductions_agree_with_the_interpreter_on_random_grammars() {
+    agree_when_tuned(|seed| grammars::system(seed).1, 60, &[]);
 }

@@ -98,7 +98,8 @@ impl Generator {
         for _ in 0..if own.inbox.is_some() && self.is_careless { self.pick(&[1, 2]) } else { 1 } {
             let to = self.pick(all);
             let set = self.pick(&to.sets);
-            let key = self.carefully(|generator| generator.indices(&set.field_types(&generator.system).to_vec(), 1));
+            let fields = set.field_types(&self.system).to_vec();
+            let key = self.carefully(|generator| generator.indices(&fields, 1));
             let when = if self.chance(3) { self.condition(0) } else { Expr::TRUE };
             effect.extend(Stmt::if_any(origin, when, self.deliver(&to, &set, &key, 1)));
         }
@@ -141,7 +142,8 @@ impl Generator {
         }
         let sets = self.system.multisets.iter().filter(|set| self.system[set.counts].owner.is_some());
         let set = self.rng.choice(sets.cloned().collect_vec())?;
-        let key = self.indices(&set.field_types(&self.system).to_vec(), 0);
+        let fields = set.field_types(&self.system).to_vec();
+        let key = self.indices(&fields, 0);
         Some(match self.rng.u32(0..6) {
             0 => set.count(&key).with(Op::Gt, 1),
             1 | 2 => set.is_empty(&mut self.system),

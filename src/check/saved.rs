@@ -1,44 +1,30 @@
-//! Traces in files, which name their steps so that they outlive changes to the model.
+//! Saves and replays traces. They name their steps, so that they outlive changes to the model.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use super::decision::Decision;
 use super::options::Options;
 use super::portfolio::Portfolio;
-use super::saved_steps::{Candidate, Step, arguments, candidates};
+use super::saved_steps::{Candidate, arguments, candidates};
 use super::{selected, wording};
 use crate::answer::{Answer, Trail, Undecided};
 use crate::ir::{Goal, Property};
 use crate::kinds::{EngineKind, UnknownKind};
 use crate::loaded::LoadedModel;
+use crate::property::Logic;
 use crate::replay::{End, confirm, follow};
 use crate::results::{self, Error, Report, Trace};
-use crate::source::{Diagnostic, Fallible, Sources, Span};
+use crate::source::{Diagnostic, Fallible, Sources};
+use crate::trace_file::{FORMAT, Saved, Step, VERSION, read};
 
-const FORMAT: &str = "tracelift-trace";
-const VERSION: u32 = 1;
-
-#[derive(Deserialize)]
-struct Header {
-    format: String,
-    version: u32,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Saved {
-    format: String,
-    version: u32,
-    model: String,
-    parameters: IndexMap<String, i64>,
-    /// None for a simulation.
-    property: Option<String>,
-    steps: Vec<Step>,
-    loop_start: Option<usize>,
+/// The option and the text of a property from the command line.
+fn formula_of(model: &LoadedModel, property: &Property) -> Option<(String, String)> {
+    let option = model.sources.name(property.origin.file).strip_prefix("--")?;
+    let is_formula = Logic::OPTIONS.iter().any(|known| known.1 == option);
+    is_formula.then(|| (option.to_owned(), model.sources.text(property.origin.file).to_string()))
 }
 
 pub fn write(model: &LoadedModel, trace: &Trace) -> String {
@@ -60,34 +46,15 @@ pub fn write(model: &LoadedModel, trace: &Trace) -> String {
         model: system.name.clone(),
         parameters: model.inspection.parameters.clone(),
         property: trace.property.clone(),
+        formula: system
+            .properties
+            .iter()
+            .find(|it| Some(&it.name) == trace.property.as_ref())
+            .and_then(|it| formula_of(model, it)),
         steps: trace.run.steps.iter().enumerate().map(step).collect(),
         loop_start: if let End::Loops(start) = trace.run.end { Some(start) } else { None },
     };
     serde_json::to_string_pretty(&saved).unwrap_or_default() + "\n"
-}
-
-fn read(path: &Path, sources: &mut Sources) -> Fallible<(Saved, Span)> {
-    let file = sources.read(path)?;
-    let text = sources.text(file);
-    let malformed = |error: serde_json::Error| {
-        let at = text.split_inclusive('\n').take(error.line().saturating_sub(1)).map(str::len).sum::<usize>();
-        Diagnostic::error("trace", format!("this is no saved trace: {error}"))
-            .at(Span::new(file, at..at))
-            .help("save one with `--export trace=FILE`")
-    };
-    let Header { format, version } = serde_json::from_str(&text).map_err(malformed)?;
-    if format != FORMAT || version != VERSION {
-        let message = format!("this is version {version} of `{format}`, and we read version {VERSION} of `{FORMAT}`");
-        return Err(Diagnostic::error("trace", message)
-            .at(Span::start_of(file))
-            .help("use the tracelift that wrote it, or a later one"));
-    }
-    Ok((serde_json::from_str(&text).map_err(malformed)?, Span::start_of(file)))
-}
-
-/// The name of the model that a trace was saved for.
-pub fn model_name(path: &Path) -> Option<String> {
-    Some(read(path, &mut Sources::default()).ok()?.0.model)
 }
 
 pub fn replay(model: &Arc<LoadedModel>, path: &Path, options: &Options) -> Result<Report, Error> {
@@ -98,7 +65,11 @@ pub fn replay(model: &Arc<LoadedModel>, path: &Path, options: &Options) -> Resul
 
 fn replay_saved(model: &Arc<LoadedModel>, path: &Path, options: &Options, sources: &mut Sources) -> Fallible<Report> {
     let (system, (saved, span)) = (&model.system, read(path, sources)?);
-    let names = if options.only.is_empty() { Vec::from_iter(saved.property.clone()) } else { options.only.clone() };
+    // A formula's name is only its number, which other formulas of this command may have changed.
+    let given = system.properties.iter().filter_map(|it| Some((&it.name, formula_of(model, it)?))).collect_vec();
+    let own = given.iter().find(|it| Some(&it.1) == saved.formula.as_ref()).map(|it| it.0).or(saved.property.as_ref());
+    let names = own.into_iter().chain(given.iter().map(|it| it.0)).cloned().collect();
+    let names = if options.only.is_empty() { names } else { options.only.clone() };
     let is_saved_name = options.only.is_empty();
     let explained = |problem: Diagnostic| {
         let help = "give it as you gave it to `check`, or choose another property with `--only`";
@@ -147,11 +118,23 @@ fn replay_saved(model: &Arc<LoadedModel>, path: &Path, options: &Options, source
                     system,
                     goal,
                     "replay",
-                    Answer { notes: vec!["the saved trace still shows it".into()], ..answer },
+                    Answer {
+                        notes: vec![format!(
+                            "the saved trace {}shows it",
+                            if own == Some(&property.name) { "still " } else { "" }
+                        )],
+                        ..answer
+                    },
                 )
             }
             _ => {
-                let why = blocked.as_deref().unwrap_or("the steps are still possible, but no longer show it");
+                let is_own = own == Some(&property.name);
+                let unshown = if is_own {
+                    "the steps are still possible, but no longer show it"
+                } else {
+                    "this run does not decide it"
+                };
+                let why = blocked.as_deref().unwrap_or(unshown);
                 Decision::undecided(
                     "replay",
                     Undecided::Inconclusive(
@@ -164,7 +147,11 @@ fn replay_saved(model: &Arc<LoadedModel>, path: &Path, options: &Options, source
     };
     let mut report = wording::report(
         model,
-        properties.into_iter().map(|it| wording::result(model, it, decide(it), true)).collect(),
+        properties
+            .into_iter()
+            .sorted_by_key(|it| own != Some(&it.name))
+            .map(|it| wording::result(model, it, decide(it), true))
+            .collect(),
         &warnings,
     );
     if report.results.iter().all(|result| result.trace.is_none()) {

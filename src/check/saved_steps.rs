@@ -2,25 +2,15 @@
 
 use indexmap::IndexMap;
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
 
 use crate::ir::{ActionId, Interpreter, Move, Outcome, State, System};
 use crate::lift::EarlierSteps;
+use crate::trace_file::Step;
 
 /// Where several actions have one name, or a value was not saved, this many interpretations are followed at once.
 const MOST_CANDIDATES: usize = 128;
 /// The most states that are reached by steps which a trace lacks, between two that it has.
 const MOST_UNSAVED: usize = 2_000;
-
-#[derive(Serialize, Deserialize)]
-pub struct Step {
-    pub action: String,
-    /// Which of the actions with that name, from 0.
-    pub variant: usize,
-    pub arguments: Vec<String>,
-    /// Its number in the chart and what the chart says; none for bookkeeping.
-    pub shown: Option<(usize, String)>,
-}
 
 pub struct Candidate {
     pub moves: Vec<Move>,

@@ -316,6 +316,9 @@ pub struct Written {
     /// Show every statement of a step, with its line and values
     #[arg(long)]
     pub statements: bool,
+    /// Show the value of this expression at each step
+    #[arg(long, value_name = "EXPRESSION", allow_hyphen_values = true)]
+    pub show: Vec<String>,
     /// Write an HTML report that needs no other file
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,

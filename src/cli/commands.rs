@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use clap::CommandFactory;
-use tracelift::{Diagnostic, Error, Model, Report, Status, Target};
+use tracelift::{Diagnostic, Error, Input, Model, Report, Status, Target};
 
 use super::arguments::{Arguments, Check, Crawl, Explore, Export, Lift, Replay, Source, Translate, Written};
 use super::console::{Console, print, remark};
@@ -12,13 +12,17 @@ use super::files;
 use super::schema::{Checkers, Initialised, Translation};
 
 /// Loads a model, and makes sure that `outputs` can be written without harm.
-pub fn load<'a>(source: &Source, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
-    load_for(source, &[], outputs)
+fn load<'a>(source: &Source, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
+    load_input(source, source.input(), outputs)
 }
 
-fn load_for<'a>(source: &Source, only: &[String], outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
-    let model = Model::load(&source.input().only(only).progress(super::console::show_parts))?;
+/// For a command that shows runs.
+pub fn load_to_show(source: &Source, input: Input, written: &Written) -> Result<Model, Error> {
+    load_input(source, written.show.iter().fold(input, Input::show), written.paths())
+}
 
+fn load_input<'a>(source: &Source, input: Input, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
+    let model = Model::load(&input.progress(super::console::show_parts))?;
     for output in outputs {
         files::refuse_inputs(output, model.files().chain(source.inputs.iter().map(AsRef::as_ref)))?;
     }
@@ -26,20 +30,20 @@ fn load_for<'a>(source: &Source, only: &[String], outputs: impl IntoIterator<Ite
 }
 
 pub fn check(Check { source, search, shown, .. }: &Check, console: &Console) -> Result<Status, Error> {
-    let model = load_for(source, &shown.only, shown.written.paths())?;
+    let model = load_to_show(source, source.input().only(&shown.only), &shown.written)?;
     let report = console.searching(|options| model.check(&shown.configure(search.configure(options))))?;
     present(&model, &report, &shown.written, console)
 }
 
 pub fn lift(Lift { source, trail, shown }: &Lift, console: &Console) -> Result<Status, Error> {
-    let model = load(source, shown.written.paths())?;
+    let model = load_to_show(source, source.input(), &shown.written)?;
     shown.written.paths().try_for_each(|output| files::refuse_inputs(output, [trail.as_path()].into_iter()))?;
     let report = console.searching(|options| model.lift(trail, &shown.configure(options)))?;
     present(&model, &report, &shown.written, console)
 }
 
 pub fn replay(Replay { source, trace, shown }: &Replay, console: &Console) -> Result<Status, Error> {
-    let model = load(source, shown.written.paths())?;
+    let model = load_to_show(source, source.input().formula_of(trace), &shown.written)?;
     shown.written.paths().try_for_each(|output| files::refuse_inputs(output, [trace.as_path()].into_iter()))?;
     let report = console.searching(|options| model.replay(trace, &shown.configure(options)))?;
     present(&model, &report, &shown.written, console)

@@ -5,7 +5,7 @@ use std::path::Path;
 use tracelift::{Error, Model, Simulation, Status, TraceFormat};
 
 use super::arguments::Simulate;
-use super::commands::{load, present};
+use super::commands::{load_to_show, present};
 use super::console::{Console, remark};
 use super::files;
 
@@ -13,7 +13,7 @@ const HELP: &str =
     "a number takes that step; r [N] takes N at random; u undoes; c shows the chart; s FILE saves; q ends\n";
 
 pub fn run(arguments: &Simulate, console: &Console) -> Result<Status, Error> {
-    let model = load(&arguments.source, arguments.written.paths())?;
+    let model = load_to_show(&arguments.source, arguments.source.input(), &arguments.written)?;
     model.require_one_part()?;
     let (mut simulation, seed) = (model.simulate(), arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000)));
     if arguments.interactive {
@@ -28,6 +28,7 @@ pub fn run(arguments: &Simulate, console: &Console) -> Result<Status, Error> {
 /// The dialogue is on standard error, so that standard output holds only the run.
 fn interact(model: &Model, simulation: &mut Simulation, seed: u64, console: &Console) {
     let offer = |simulation: &Simulation| {
+        simulation.broken_invariants().iter().for_each(|line| remark(&format!("{line}\n")));
         let choices = simulation.choices();
         choices.iter().zip(1..).for_each(|(choice, number)| remark(&format!("{number:>4}  {choice}\n")));
         remark(if choices.is_empty() { "no step is possible\n> " } else { "> " });

@@ -138,8 +138,9 @@ impl Builtin {
         let goal_set = GoalSet::new(&goals);
         let mut search = Search::new(&system, &goal_set.watched(), goal_set.needs(), self.tuning, budget)?;
         // An event or a fairness condition may name an object, and a cycle of orbits need not be a cycle of states.
-        search.reductions.symmetry =
-            (self.symmetry && system.actions.len() == original.actions.len()).then(|| Symmetry::of(&system)).flatten();
+        search.reductions.symmetry = (self.symmetry && system.actions.len() == original.actions.len())
+            .then(|| Symmetry::of(&system, &goal_set.watched()))
+            .flatten();
         let mut stage = SMALL;
         loop {
             let limit = search.advance(stage, budget).err();
@@ -269,7 +270,7 @@ impl Engine for Builtin {
                     None
                 });
                 let mut search = Search::new(system, &[], keep, self.tuning, budget)?;
-                search.reductions.symmetry = self.symmetry.then(|| Symmetry::of(system)).flatten();
+                search.reductions.symmetry = self.symmetry.then(|| Symmetry::of(system, &[])).flatten();
                 let limit = search.advance(usize::MAX, budget).err();
                 Ok((search, limit))
             }

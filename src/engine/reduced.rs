@@ -40,8 +40,9 @@ impl Builtin {
                 Err(why) => return Ok(Reduced::Unfit(why)),
             }
             // The sets protect a watched condition, but not its images under a permutation.
-            let is_symmetric = search.reductions.stubborn.as_ref().is_some_and(|it| !it.protects_conditions());
-            search.reductions.symmetry = (self.symmetry && is_symmetric).then(|| Symmetry::of(system)).flatten();
+            let protects = search.reductions.stubborn.as_ref().is_some_and(Stubborn::protects_conditions);
+            let symmetry = self.symmetry.then(|| Symmetry::of(system, watched)).flatten();
+            search.reductions.symmetry = symmetry.filter(|it| !protects || !it.needs_images);
             while !search.is_complete() {
                 let limit = search.advance(search.expanded + (search.expanded / 2).max(PROBE_STATES), budget).err();
                 if limit.is_some() || (!search.is_complete() && has_enough(&search)) {

@@ -1,143 +1,297 @@
 //! Symmetry reduction: of all the states that differ by a permutation of interchangeable values, one is stored.
+//!
+//! Each such value gets a signature of the cells that mention it, and sorting by those gives the permutation. Only
+//! values that tie are tried in every order.
+
+use std::sync::OnceLock;
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::expand::Overflow;
 use super::layout::Layout;
-use crate::ir::{System, TypeId};
+use crate::graph::reachable;
+use crate::ir::{Expr, Multiset, System, TypeId, VarId};
+use crate::passes::invariance::is_invariant;
 
-/// Every permutation is tried, so types are left out past this many, or past this many cells in all of them.
+/// Each permutation that is used gets a table, so types are left out past this many, or this many entries in all.
 const MOST_PERMUTATIONS: usize = 50_000;
 const MOST_ENTRIES: usize = 20_000_000;
+/// No more values fit in [`MOST_PERMUTATIONS`].
+const MOST_POINTS: usize = 32;
 
-struct Permutation {
-    /// For each cell of the image, the cell that it comes from.
-    sources: Vec<u32>,
-    /// For each permuted type, the image of each of its values.
-    values: Vec<Vec<i64>>,
+/// The values of all permuted types are numbered together, as points. This has the image of each point.
+type Permutation = [u8; MOST_POINTS];
+
+/// A permuted type.
+#[derive(Clone, Copy)]
+struct Points {
+    ty: TypeId,
+    first: usize,
+    count: usize,
+    low: i64,
+}
+
+impl Points {
+    #[inline]
+    fn of(self, value: i64) -> Option<usize> {
+        usize::try_from(value - self.low).ok().filter(|&at| at < self.count).map(|at| self.first + at)
+    }
+
+    #[inline]
+    fn image(self, permutation: &Permutation, value: i64) -> i64 {
+        self.of(value).map_or(value, |point| self.low + i64::from(permutation[point]) - self.first as i64)
+    }
+}
+
+/// A cell that a permutation may move or change.
+struct Cell {
+    index: usize,
+    initial: i64,
+    /// The same for cells that differ only in their points.
+    class: u64,
+    /// Those among its indices, or in the key that it counts.
+    points: Vec<u8>,
+    held: Option<Points>,
 }
 
 pub struct Symmetry {
-    /// The identity is the first.
-    permutations: Vec<Permutation>,
-    /// For each cell that holds permuted values, which of the types they are, and its lowest value.
-    held: Vec<Option<(usize, i64)>>,
+    types: Vec<Points>,
+    cells: Vec<Cell>,
+    by_points: FxHashMap<(u64, Vec<u8>), usize>,
+    /// For each permutation by its rank, where each of `cells` goes.
+    targets: Vec<OnceLock<Vec<u32>>>,
+    /// No cell relates two points, so values with one signature can be exchanged.
+    is_separable: bool,
+    /// Some watched condition may hold in an image of a state and not in the state.
+    pub needs_images: bool,
     pub names: Vec<String>,
 }
 
-impl Permutation {
-    #[inline]
-    fn value(&self, held: Option<(usize, i64)>, value: i64) -> i64 {
-        held.and_then(|(ty, low)| self.values[ty].get(usize::try_from(value - low).ok()?)).copied().unwrap_or(value)
-    }
+fn identity() -> Permutation {
+    std::array::from_fn(|point| point as u8)
+}
+
+fn transposition(first: usize, second: usize) -> Permutation {
+    let mut permutation = identity();
+    permutation.swap(first, second);
+    permutation
+}
+
+#[inline]
+fn mix(word: u64) -> u64 {
+    let word = (word ^ word >> 31).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (word ^ word >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9)
+}
+
+/// The types of what tells the cells of a variable apart: its indices, or the fields of a multiset.
+fn key_types(system: &System, variable: VarId) -> &[TypeId] {
+    Multiset::counted_by(system, variable).map_or(&system[variable].dims, |set| set.field_types(system))
 }
 
 impl Symmetry {
     /// Nothing if no type is symmetric. One whose values the initial state tells apart is left out.
-    pub fn of(system: &System) -> Option<Self> {
+    pub fn of(system: &System, watched: &[Expr]) -> Option<Self> {
         let bases = (0..system.types.len() as u32)
             .map(TypeId)
             .filter(|&ty| system[ty].symmetric == Some(ty) && system[ty].size() > 1);
-        let is_used = |&ty: &TypeId| {
-            system
-                .variables
-                .iter()
-                .flat_map(|it| it.dims.iter().chain([&it.ty]))
-                .any(|&it| system[it].symmetric == Some(ty))
-        };
         let (most, mut count, mut chosen) =
             (MOST_PERMUTATIONS.min(MOST_ENTRIES / system.cell_count().max(1)), 1usize, Vec::new());
         let initial = system.initial_state().0;
-        for ty in bases.filter(is_used) {
+        for ty in bases {
             let more = (1..=system[ty].size()).try_fold(count, usize::checked_mul).filter(|&more| more <= most);
-            let keeps_initial = || {
+            let keeps_initial = |_: &usize| {
                 let alone = Self::over(system, &[ty]);
-                alone
-                    .permutations
-                    .iter()
-                    .all(|it| (0..initial.len()).all(|cell| alone.image(it, &initial, cell) == initial[cell]))
+                !alone.cells.is_empty() && alone.generators().all(|it| alone.image(&it, &initial) == initial)
             };
-            if let Some(more) = more.filter(|_| keeps_initial()) {
+            if let Some(more) = more.filter(keeps_initial) {
                 count = more;
                 chosen.push(ty);
             }
         }
-        (!chosen.is_empty()).then(|| Self::over(system, &chosen))
+        let needs_images = || !watched.iter().cartesian_product(&chosen).all(|(it, &ty)| is_invariant(system, it, ty));
+        (!chosen.is_empty()).then(|| Self { needs_images: needs_images(), ..Self::over(system, &chosen) })
     }
 
-    fn over(system: &System, types: &[TypeId]) -> Self {
-        let kind = |ty: TypeId| {
-            types.iter().position(|&base| system[ty].symmetric == Some(base)).map(|at| (at, system[types[at]].low))
-        };
-        let owners = (0..system.cell_count()).map(|cell| system.cell_owner(cell)).collect_vec();
-        let permutation = |values: Vec<Vec<i64>>| {
-            let mut permutation = Permutation { sources: vec![0; owners.len()], values };
-            for (cell, (variable, indices)) in owners.iter().enumerate() {
-                let moved = indices
-                    .iter()
-                    .zip(&system[*variable].dims)
-                    .map(|(&index, &dim)| permutation.value(kind(dim), index))
-                    .collect_vec();
-                permutation.sources[system.cell(*variable, &moved).unwrap_or(cell)] = cell as u32;
+    fn over(system: &System, chosen: &[TypeId]) -> Self {
+        let mut types: Vec<Points> = Vec::new();
+        for &ty in chosen {
+            let first = types.last().map_or(0, |last| last.first + last.count);
+            types.push(Points { ty, first, count: system[ty].size(), low: system[ty].low });
+        }
+        let kind = |ty: TypeId| types.iter().copied().find(|points| system[ty].symmetric == Some(points.ty));
+        let (initial, mut cells, mut classes) = (system.initial_state().0, Vec::new(), FxHashMap::default());
+        for variable in system.variable_ids() {
+            let (kinds, held) =
+                (key_types(system, variable).iter().map(|&ty| kind(ty)).collect_vec(), kind(system[variable].ty));
+            let keys: Vec<(Vec<i64>, usize)> = match Multiset::counted_by(system, variable) {
+                _ if held.is_none() && kinds.iter().all(Option::is_none) => continue,
+                Some(set) => set.keys(system).map(<[i64]>::to_vec).zip(system.cells(variable).skip(1)).collect(),
+                None => system.product(&system[variable].dims).zip(system.cells(variable)).collect(),
+            };
+            for (key, index) in keys {
+                let points =
+                    key.iter().zip(&kinds).map(|(&value, kind)| kind.and_then(|kind| kind.of(value))).collect_vec();
+                let fixed =
+                    key.iter().zip(&points).map(|(&value, point)| point.is_none().then_some(value)).collect_vec();
+                let next = mix(classes.len() as u64 + 1);
+                let class = *classes.entry((variable, fixed)).or_insert(next);
+                let points = points.into_iter().flatten().map(|point| point as u8).collect();
+                cells.push(Cell { index, initial: initial[index], class, points, held });
             }
-            permutation
-        };
-        let orders =
-            types.iter().map(|&ty| system[ty].values().permutations(system[ty].size())).multi_cartesian_product();
+        }
+        let permutations = types.iter().flat_map(|points| 1..=points.count).product();
         Self {
-            permutations: orders.map(permutation).collect(),
-            held: owners.iter().map(|owner| kind(system[owner.0].ty)).collect(),
-            names: types.iter().map(|&ty| system[ty].name.clone()).collect(),
+            by_points: cells.iter().map(|cell| ((cell.class, cell.points.clone()), cell.index)).collect(),
+            targets: std::iter::repeat_with(OnceLock::new).take(permutations).collect(),
+            is_separable: cells.iter().all(|cell| cell.points.len() + usize::from(cell.held.is_some()) <= 1),
+            needs_images: true,
+            names: chosen.iter().map(|&ty| system[ty].name.clone()).collect(),
+            types,
+            cells,
         }
     }
 
-    #[inline]
-    fn image(&self, permutation: &Permutation, values: &[i64], cell: usize) -> i64 {
-        permutation.value(self.held[cell], values[permutation.sources[cell] as usize])
+    fn generators(&self) -> impl Iterator<Item = Permutation> {
+        self.types.iter().flat_map(|it| it.first + 1..it.first + it.count).map(|point| transposition(point - 1, point))
     }
 
-    fn pack(
+    fn targets(&self, permutation: &Permutation) -> &[u32] {
+        let mut rank = 0;
+        for points in &self.types {
+            let images = &permutation[points.first..][..points.count];
+            for (at, image) in images.iter().enumerate() {
+                rank = rank * (points.count - at) + images[at..].iter().filter(|&later| later < image).count();
+            }
+        }
+        // A key whose image has no counter never occurs, so its cell may go nowhere.
+        let target = |cell: &Cell| {
+            let points = cell.points.iter().map(|&point| permutation[usize::from(point)]).collect();
+            self.by_points.get(&(cell.class, points)).map_or(u32::MAX, |&index| index as u32)
+        };
+        self.targets[rank].get_or_init(|| self.cells.iter().map(target).collect())
+    }
+
+    fn image(&self, permutation: &Permutation, values: &[i64]) -> Vec<i64> {
+        let mut image = values.to_vec();
+        self.cells.iter().for_each(|cell| image[cell.index] = 0);
+        for (cell, &target) in self.cells.iter().zip(self.targets(permutation)).filter(|it| *it.1 != u32::MAX) {
+            image[target as usize] =
+                cell.held.map_or(values[cell.index], |held| held.image(permutation, values[cell.index]));
+        }
+        image
+    }
+
+    /// Writes an image over a state that has the initial values in the `changed` cells. Every image has them in the rest.
+    fn write(
         &self,
         permutation: &Permutation,
-        values: &[i64],
+        changed: &[(usize, i64)],
         layout: &Layout,
         state: &mut [u64],
     ) -> Result<(), Overflow> {
-        let overflow =
-            (0..values.len()).find(|&cell| !layout.fields[cell].set(state, self.image(permutation, values, cell)));
-        overflow.map_or(Ok(()), |cell| Err(Overflow(cell)))
-    }
-
-    /// Replaces a state by the least of its images. Most permutations drop out after a few cells.
-    pub fn canonicalise(&self, layout: &Layout, state: &mut [u64]) -> Result<(), Overflow> {
-        let (values, mut best) = (layout.values(state).collect_vec(), self.permutations.iter().collect_vec());
-        for cell in (0..values.len()).filter(|&cell| layout.fields[cell].mask != 0) {
-            let (mut least, mut kept) = (i64::MAX, 0);
-            for at in 0..best.len() {
-                let image = self.image(best[at], &values, cell);
-                if image < least {
-                    (least, kept) = (image, 0);
-                }
-                best[kept] = best[at];
-                kept += usize::from(image == least);
-            }
-            best.truncate(kept);
-            if best.len() == 1 {
-                break;
-            }
-        }
-        self.pack(best[0], &values, layout, state)
-    }
-
-    pub fn images<'a>(
-        &'a self,
-        layout: &'a Layout,
-        state: &[u64],
-    ) -> impl Iterator<Item = Result<Vec<u64>, Overflow>> + use<'a> {
-        let values = layout.values(state).collect_vec();
-        self.permutations.iter().map(move |permutation| {
-            let mut image = vec![0; layout.words];
-            self.pack(permutation, &values, layout, &mut image).map(|()| image)
+        let targets = self.targets(permutation);
+        changed.iter().try_for_each(|&(at, value)| {
+            let (target, value) =
+                (targets[at] as usize, self.cells[at].held.map_or(value, |held| held.image(permutation, value)));
+            let fits = layout.fields.get(target).is_some_and(|field| field.set(state, value));
+            if fits { Ok(()) } else { Err(Overflow(target.min(layout.fields.len() - 1))) }
         })
     }
+
+    /// Replaces a state by the one image that stands for all. `changed` is room to work in.
+    pub fn canonicalise(
+        &self,
+        layout: &Layout,
+        state: &mut [u64],
+        changed: &mut Vec<(usize, i64)>,
+    ) -> Result<(), Overflow> {
+        let mut signatures = [0u64; MOST_POINTS];
+        changed.clear();
+        for (at, cell) in self.cells.iter().enumerate() {
+            let field = layout.fields[cell.index];
+            let value = field.get(state);
+            if value == cell.initial {
+                continue;
+            }
+            _ = field.set(state, cell.initial);
+            changed.push((at, value));
+            let held = cell.held.and_then(|held| held.of(value));
+            let is_own = held.is_some_and(|held| cell.points.contains(&(held as u8)));
+            let mut hash = cell.class ^ held.map_or(value as u64, |_| 1 << 62 | u64::from(is_own));
+            for point in cell.points.iter().map(|&point| usize::from(point)).chain(held) {
+                hash = mix(hash);
+                signatures[point] = signatures[point].wrapping_add(hash);
+            }
+        }
+        let (mut order, mut ties) = (identity(), Vec::new());
+        for points in &self.types {
+            let sorted = &mut order[points.first..][..points.count];
+            sorted.sort_unstable_by_key(|&point| signatures[usize::from(point)]);
+            let mut first = points.first;
+            for tie in sorted.chunk_by(|&a, &b| signatures[usize::from(a)] == signatures[usize::from(b)]) {
+                if !self.is_separable && tie.len() > 1 && !self.are_exchangeable(tie, changed, layout, state)? {
+                    ties.push(first..first + tie.len());
+                }
+                first += tie.len();
+            }
+        }
+        if ties.is_empty() {
+            return self.write(&inverse(&order), changed, layout, state);
+        }
+        let sorted = order;
+        let orders = ties.iter().map(|tie| sorted[tie.clone()].iter().copied().permutations(tie.len()));
+        let mut least: Option<Vec<u64>> = None;
+        for choice in orders.multi_cartesian_product() {
+            ties.iter().zip(choice).for_each(|(tie, points)| order[tie.clone()].copy_from_slice(&points));
+            let mut image = state.to_vec();
+            self.write(&inverse(&order), changed, layout, &mut image)?;
+            least = least.filter(|least| *least <= image).or(Some(image));
+        }
+        least.into_iter().for_each(|least| state.copy_from_slice(&least));
+        Ok(())
+    }
+
+    /// Whether every order of some points gives the same state.
+    fn are_exchangeable(
+        &self,
+        points: &[u8],
+        changed: &[(usize, i64)],
+        layout: &Layout,
+        rest: &[u64],
+    ) -> Result<bool, Overflow> {
+        let image = |permutation: Permutation| {
+            let mut image = rest.to_vec();
+            self.write(&permutation, changed, layout, &mut image).map(|()| image)
+        };
+        let own = image(identity())?;
+        for pair in points.windows(2) {
+            if image(transposition(pair[0].into(), pair[1].into()))? != own {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Each different image of a state, itself first.
+    pub fn images(&self, layout: &Layout, state: &[u64]) -> Vec<Result<Vec<u64>, Overflow>> {
+        let orbit = reachable([layout.values(state).collect_vec()], |values| {
+            self.generators().map(|permutation| self.image(&permutation, &values)).collect_vec()
+        });
+        let pack = |values: Vec<i64>| {
+            let mut image = state.to_vec();
+            let overflow =
+                self.cells.iter().find(|cell| !layout.fields[cell.index].set(&mut image, values[cell.index]));
+            overflow.map_or(Ok(image), |cell| Err(Overflow(cell.index)))
+        };
+        orbit.into_iter().map(pack).collect()
+    }
+}
+
+/// The permutation that puts the points in this order.
+#[inline]
+fn inverse(order: &Permutation) -> Permutation {
+    let mut permutation = [0; MOST_POINTS];
+    order.iter().enumerate().for_each(|(place, &point)| permutation[usize::from(point)] = place as u8);
+    permutation
 }

@@ -35,10 +35,10 @@ impl Search<'_> {
 
     fn images(&self, number: usize) -> Vec<Vec<u64>> {
         let state = self.store.get(number);
-        self.reductions
-            .symmetry
-            .as_ref()
-            .map_or_else(|| vec![state.to_vec()], |it| it.images(&self.program.layout, state).flatten().collect())
+        self.reductions.symmetry.as_ref().map_or_else(
+            || vec![state.to_vec()],
+            |it| it.images(&self.program.layout, state).into_iter().flatten().collect(),
+        )
     }
 
     /// Walks backwards through images of stored states. The initial state is its own only image, so the walk ends
@@ -47,7 +47,7 @@ impl Search<'_> {
         let (mut moves, mut number, layout) = (Vec::new(), number as usize, &self.program.layout);
         let mut trees = self.program.decision_trees();
         let mut expander = Expander::new(&self.program, (number > 1_000).then_some(&mut trees));
-        let (mut steps, mut targets) = (Vec::new(), Vec::new());
+        let (mut steps, mut targets, mut changed_cells) = (Vec::new(), Vec::new(), Vec::new());
         for depth in (0..self.depth_ends.partition_point(|&end| end <= number)).rev() {
             let level = depth.checked_sub(1).map_or(0, |above| self.depth_ends[above])..self.depth_ends[depth];
             let Some(parent) = level.into_iter().find(|&parent| {
@@ -56,7 +56,10 @@ impl Search<'_> {
                 let is_expanded = expander.expand::<0>(self.store.get(parent), &mut steps, &mut targets).is_ok();
                 is_expanded
                     && targets.chunks_exact_mut(layout.words).any(|target| {
-                        self.reductions.symmetry.as_ref().is_none_or(|it| it.canonicalise(layout, target).is_ok())
+                        self.reductions
+                            .symmetry
+                            .as_ref()
+                            .is_none_or(|it| it.canonicalise(layout, target, &mut changed_cells).is_ok())
                             && target == self.store.get(number)
                     })
             }) else {

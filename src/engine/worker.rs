@@ -76,6 +76,7 @@ pub struct Worker {
     batch: Batch,
     steps: Steps,
     step_ends: Vec<usize>,
+    changed_cells: Vec<(usize, i64)>,
     scratch: Scratch,
 }
 
@@ -162,7 +163,9 @@ impl Worker {
             }
             if let Some(symmetry) = &chunk.reductions.symmetry {
                 let mut targets = self.batch.words[first_word..].chunks_exact_mut(state.len());
-                targets.try_for_each(|target| symmetry.canonicalise(&program.layout, target)).map_err(overflow)?;
+                targets
+                    .try_for_each(|target| symmetry.canonicalise(&program.layout, target, &mut self.changed_cells))
+                    .map_err(overflow)?;
             }
             match &mut self.cache {
                 Some(cache) => chunk.store.hash_uncached::<W>(&mut self.batch, cache),
@@ -209,9 +212,11 @@ impl Worker {
                 Ok(())
             })
         };
-        match &chunk.reductions.symmetry {
+        match chunk.reductions.symmetry.as_ref().filter(|it| it.needs_images) {
             None => look(state),
-            Some(symmetry) => symmetry.images(&chunk.program.layout, state).try_for_each(|image| look(&image?)),
+            Some(symmetry) => {
+                symmetry.images(&chunk.program.layout, state).into_iter().try_for_each(|image| look(&image?))
+            }
         }
     }
 

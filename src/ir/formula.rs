@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::{ActionId, Expr, FlagId};
+use super::{ActionId, Expr, FlagId, Part};
 use crate::source::Span;
 
 #[derive(Clone, Debug)]
@@ -29,6 +29,8 @@ pub struct Property {
     pub note: Option<String>,
     /// For an advisory property that stands for one place where another fails.
     pub finding: Option<Finding>,
+    /// For an invariant that the user wrote.
+    pub parts: Option<Arc<Part>>,
 }
 
 #[derive(Clone, Debug)]
@@ -79,6 +81,7 @@ impl Property {
             caveat: None,
             note: None,
             finding: None,
+            parts: None,
         }
     }
 

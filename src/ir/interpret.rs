@@ -114,7 +114,11 @@ impl Interpreter<'_> {
 
     /// Whether a condition holds in a state that `last` has just produced.
     pub fn holds(&self, condition: &Expr, state: &State, last: Option<(&Move, &[Record])>) -> Result<bool, Defect> {
-        Ok(self.evaluate(condition, Context { state, last }, &mut Locals::default())? != 0)
+        Ok(self.value(condition, state, last)? != 0)
+    }
+
+    pub fn value(&self, expr: &Expr, state: &State, last: Option<(&Move, &[Record])>) -> Result<i64, Defect> {
+        self.evaluate(expr, Context { state, last }, &mut Locals::default())
     }
 
     fn arguments(&self, step: &Move) -> Locals {

@@ -4,7 +4,7 @@
 //! keeps only the action instances whose [`Multiset::holds`] conditions name such keys. Every other key has slot
 //! 0, whose counter stays zero.
 
-use super::{BoundId, Expr, Multiset, Op, Quantifier, State, Stmt, StmtKind, System, TypeId, VarId, Variable};
+use super::{BoundId, Expr, LocalId, Multiset, Op, Quantifier, State, Stmt, StmtKind, System, TypeId, VarId, Variable};
 use crate::limits;
 use crate::source::Span;
 
@@ -123,6 +123,19 @@ impl Multiset {
             slot,
             Expr::ite(self.matches(&Expr::Local(slot), pattern), count, Expr::Int(0)),
         )
+    }
+
+    /// A local that stands for a slot, and the fields of its key.
+    pub fn any_key(&self, system: &mut System) -> (LocalId, Vec<Expr>) {
+        let slot = system.add_local("slot", self.slots);
+        (slot, self.fields.iter().map(|&field| Expr::lookup(field, [Expr::Local(slot)])).collect())
+    }
+
+    /// How many elements meet two conditions on [`Self::any_key`]. The second is asked only of those that are there.
+    pub fn total_where(&self, slot: LocalId, first: Expr, second: Expr) -> Expr {
+        let count = Expr::read(self.counts, [Expr::Local(slot)]);
+        let counts = Expr::all([first, count.clone().with(Op::Gt, 0), second]);
+        Expr::quantified(Quantifier::Sum, slot, Expr::ite(counts, count, Expr::Int(0)))
     }
 
     /// Removes every element that matches.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::{
     ActionId, BoundId, Component, ComponentId, DefinitionId, EventId, Expr, Fairness, FlagId, Goal, LocalId, NoteId,
-    Property, Range, Stmt, TableId, TypeId, VarId,
+    Observation, Property, Range, Stmt, TableId, TypeId, VarId,
 };
 use crate::source::Span;
 
@@ -224,6 +224,7 @@ pub struct System {
     pub ends_properly: Expr,
     pub fairness: Vec<Fairness>,
     pub properties: Vec<Property>,
+    pub observations: Vec<Observation>,
     integer_types: FxHashMap<(i64, i64), TypeId>,
 }
 
@@ -253,6 +254,7 @@ impl System {
             ends_properly: Expr::TRUE,
             fairness: Vec::new(),
             properties: Vec::new(),
+            observations: Vec::new(),
             integer_types: FxHashMap::default(),
         }
     }

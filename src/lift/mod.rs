@@ -4,6 +4,7 @@ pub mod diagram;
 pub mod dot;
 mod notation;
 mod trace;
+mod values;
 pub mod view;
 
 pub use notation::{EarlierSteps, Notation, Repair, Role};

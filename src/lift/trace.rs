@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::values::Moment;
 use super::{Notation, Scene, Story};
 use crate::answer::{Explanation, describe_stop};
 use crate::ir::{Goal, Interpreter, Property, Stop, System};
@@ -22,7 +23,7 @@ pub struct Lifter<'a> {
 
 impl Lifter<'_> {
     pub fn trace(&self, property: &Property, kind: TraceKind, run: Run, explanation: &[Explanation]) -> Trace {
-        let Story { participants, has_columns, outsiders, messages, opening, scenes, ending, repairs, cause } =
+        let Story { participants, has_columns, outsiders, messages, mut opening, scenes, ending, repairs, cause } =
             self.notation.lift(self.system, self.sources, &run, property);
         let shown_before = |run_step: usize| scenes.partition_point(|scene| scene.step < run_step);
         let loop_start = match run.end {
@@ -32,6 +33,10 @@ impl Lifter<'_> {
         };
         let mut conclusion = Vec::from_iter(how_it_ends(self, &run, loop_start, scenes.len()));
         conclusion.extend(what_it_shows(property, kind, &run, has_columns));
+        if kind == TraceKind::CounterExample {
+            let step = run.steps.last().filter(|_| run.end != End::Idles);
+            conclusion.extend(Moment { step, ..self.moment(&run, run.steps.len()) }.why_false(property, self.sources));
+        }
         conclusion.extend(explanation.iter().map(|line| sentence(&line.in_words(shown_before))));
         let assumed = scenes.iter().filter(|scene| scene.assumed.is_some()).count();
         conclusion
@@ -52,7 +57,8 @@ impl Lifter<'_> {
         }
         messages.iter_mut().filter(|message| outsiders.contains(&message.to)).for_each(|it| it.taken = it.sent);
         let property = (kind != TraceKind::Simulation).then(|| property.name.clone());
-        let steps = scenes.into_iter().map(|scene| step(scene, self.sources)).collect();
+        let mut steps: Vec<Step> = scenes.into_iter().map(|scene| step(scene, self.sources)).collect();
+        self.show_values(&run, &mut opening, &mut steps);
         Trace {
             kind,
             participants,
@@ -69,6 +75,51 @@ impl Lifter<'_> {
             property,
             model: self.model,
         }
+    }
+
+    /// The state after so many steps.
+    fn moment<'r>(&'r self, run: &'r Run, steps: usize) -> Moment<'r> {
+        Moment { system: self.system, state: run.before(steps), step: run.steps[..steps].last() }
+    }
+
+    /// A value after a step is the one that the next step finds, whatever bookkeeping lies between them.
+    fn show_values(&self, run: &Run, opening: &mut Vec<String>, steps: &mut [Step]) {
+        let next = |steps: &[Step], at: usize| steps.get(at).map_or(run.completed(), |step| step.run_step);
+        for observation in &self.system.observations {
+            let start = Moment { step: None, ..self.moment(run, next(steps, 0)) };
+            opening.push(format!("At the start, {} = {}", observation.text, start.show(observation)));
+            for at in 0..steps.len() {
+                let (own, next) = (steps[at].run_step, next(steps, at + 1));
+                if own < next {
+                    let value = Moment { step: run.steps.get(own), ..self.moment(run, next) }.show(observation);
+                    steps[at]
+                        .details
+                        .push(Detail { text: format!("shown: {} = {value}", observation.text), source: None });
+                    steps[at].values.insert(observation.text.clone(), value);
+                }
+            }
+        }
+    }
+
+    /// For each invariant that a run breaks, where it first does and why.
+    pub fn broken_invariants(&self, trace: &Trace) -> Vec<String> {
+        let (run, mut lines) = (&*trace.run, Vec::new());
+        for property in self.system.properties.iter().filter(|property| !property.advisory) {
+            let Goal::Invariant(condition) = &property.goal else { continue };
+            let is_broken = |(_, moment): &(usize, Moment)| {
+                moment.holds(condition) == Some(false) && moment.holds(&property.undefined) == Some(false)
+            };
+            let Some((steps, moment)) = (0..=run.completed()).map(|at| (at, self.moment(run, at))).find(is_broken)
+            else {
+                continue;
+            };
+            lines.push(match trace.steps.partition_point(|step| step.run_step < steps) {
+                0 => format!("The invariant `{}` is false at the start.", property.name),
+                step => format!("Step {step} breaks the invariant `{}`.", property.name),
+            });
+            lines.extend(moment.why_false(property, self.sources));
+        }
+        lines
     }
 
     /// A run that is about no property.
@@ -89,6 +140,7 @@ fn step(scene: Scene, sources: &Sources) -> Step {
         event: scene.event,
         source: sources.locate(scene.origin),
         changes,
+        values: IndexMap::new(),
         actor: scene.actor,
         receives: scene.receives,
         sends: scene.sends,

@@ -1,8 +1,9 @@
 //! What a user asks us to read.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::property::Logic;
+use crate::trace_file::saved_formula;
 
 /// The files of a model, with the properties and settings that go with them.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +13,7 @@ pub struct Input {
     pub(super) config: Option<PathBuf>,
     pub(super) property_files: Vec<PathBuf>,
     pub(super) formulas: Vec<(Logic, String)>,
+    pub(super) shown: Vec<String>,
     pub(super) settings: Vec<String>,
     pub(super) options: Vec<(String, String)>,
     pub(super) only: Vec<String>,
@@ -87,6 +89,21 @@ impl Input {
     #[must_use]
     pub fn ctl(self, formula: impl Into<String>) -> Self {
         self.formula(Logic::Ctl, formula.into())
+    }
+
+    /// Has every trace give the value of an expression at each step.
+    #[must_use]
+    pub fn show(mut self, expression: impl Into<String>) -> Self {
+        self.shown.push(expression.into());
+        self
+    }
+
+    /// Adds the formula that a saved trace was found for, if that was given as text and is not there yet. Call it
+    /// after the other formulas. A file that is no trace is left for [`Model::replay`](crate::Model::replay) to refuse.
+    #[must_use]
+    pub fn formula_of(mut self, trace: &Path) -> Self {
+        self.formulas.extend(saved_formula(trace).filter(|formula| !self.formulas.contains(formula)));
+        self
     }
 
     /// Overrides a parameter, written `NAME=VALUE`. A later setting of the same name wins.

@@ -140,6 +140,7 @@ fn parts(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<Ve
     settings::read(input, formalism, reader);
     properties::read(input, reader);
     let mut parts = Some((formalism.read)(reader)).filter(|parts| !parts.is_empty() && !reader.has_errors())?;
+    properties::refuse_unshown(&parts, reader);
     settings::pass_to_checkers(reader);
     settings::report_unused(reader);
     for file in std::mem::take(&mut reader.xml_properties) {

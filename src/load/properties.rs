@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::settings::argument;
 use super::{Input, extension};
-use crate::frontend::Reader;
+use crate::frontend::{Part, Reader};
 use crate::property::{Declaration, Logic, Name, parse_file, parse_formula};
+use crate::source::Diagnostic;
 
 pub fn read(input: &Input, reader: &mut Reader) {
     let files = input.paths.iter().flat_map(|path| files_beside(path)).chain(input.property_files.iter().cloned());
@@ -19,18 +20,30 @@ pub fn read(input: &Input, reader: &mut Reader) {
             reader.xml_properties.push(file);
             continue;
         }
-        for declaration in parse_file(file, &text) {
-            let declaration = reader.or_report(declaration);
-            reader.declarations.extend(declaration);
-        }
+        reader.declarations.extend(parse_file(file, &text, &mut reader.diagnostics));
     }
-    for (logic, option) in [(Logic::Invariant, "invariant"), (Logic::Ltl, "ltl"), (Logic::Ctl, "ctl")] {
+    for (logic, option) in Logic::OPTIONS {
         for ((_, text), number) in input.formulas.iter().filter(|formula| formula.0 == logic).zip(1..) {
             let span = argument(option, text, reader);
             let name = Name { text: format!("{option}_{number}"), span, literal: true };
             let body = reader.or_report(parse_formula(span.file, &reader.sources.text(span.file)));
             reader.declarations.extend(body.map(|body| Declaration::Property(logic, name, body)));
         }
+    }
+    for text in &input.shown {
+        let file = argument("show", text, reader).file;
+        let term = reader.or_report(parse_formula(file, &reader.sources.text(file)));
+        reader.declarations.extend(term.map(Declaration::Show));
+    }
+}
+
+/// A front end that makes a system of several, as for single calls of an application, keeps no expression to show.
+pub fn refuse_unshown(parts: &[Part], reader: &mut Reader) {
+    let first =
+        reader.declarations.iter().find_map(|it| if let Declaration::Show(term) = it { Some(term.span) } else { None });
+    if let Some(span) = first.filter(|_| parts.iter().all(|part| part.design.system.observations.is_empty())) {
+        let problem = Diagnostic::error("usage", "this kind of check cannot show an expression").at(span);
+        reader.report(problem.help("for an application, add `--start seeded` and leave out `--isolation`"));
     }
 }
 

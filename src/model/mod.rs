@@ -104,7 +104,7 @@ impl Model {
 
     /// Replays a trace that [`Self::export_trace`] saved, perhaps before the model was changed.
     pub fn replay(&self, trace: &Path, options: &Options) -> Result<Report, Error> {
-        let name = check::saved::model_name(trace).filter(|_| self.parts.len() > 1);
+        let name = crate::trace_file::model_name(trace).filter(|_| self.parts.len() > 1);
         let named = self.parts.iter().filter(|part| Some(&part.system.name) == name.as_ref());
         let mut reports = named
             .sorted_by_key(|part| part.role.is_piece)

@@ -8,6 +8,7 @@ pub mod cone;
 pub mod fold;
 pub mod ground;
 pub mod independent;
+pub mod invariance;
 pub mod linear;
 pub mod narrow;
 pub mod obligations;

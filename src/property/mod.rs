@@ -12,4 +12,4 @@ mod value;
 pub use parse::{parse_declaration, parse_file, parse_formula, parse_formula_in};
 pub use syntax::*;
 pub use temporal::{declare, formula};
-pub use value::{Bindings, Member, Scope, Sort, Value, condition, constant, value};
+pub use value::{Bindings, Member, Scope, Sort, Value, condition, constant, fairness_of_actions, value};

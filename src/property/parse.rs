@@ -7,6 +7,7 @@ use pest::iterators::Pair;
 use super::precedence::{Piece, group};
 use super::{Binder, Declaration, Domain, HowMany, Infix, Logic, Name, Prefix, Term, TermKind, unquote};
 use crate::ir::{Paths, Quantifier, Strength};
+use crate::source::recovery::Language;
 use crate::source::text::Excerpt;
 use crate::source::{Diagnostic, Fallible, FileId, Span};
 
@@ -15,13 +16,33 @@ use crate::source::{Diagnostic, Fallible, FileId, Span};
 #[grammar = "grammars/property.pest"]
 struct Grammar;
 
+const LANGUAGE: Language = Language {
+    has_blocks: false,
+    constructs: &[
+        ("invariant", "invariant", "invariant name: CONDITION;"),
+        ("reachable", "property", "reachable name: CONDITION;"),
+        ("ltl", "property", "ltl name: [] (p -> <> q);"),
+        ("ctl", "property", "ctl name: AG EF p;"),
+        ("fair", "fairness declaration", "fair weak Rule, Other;"),
+    ],
+    slips: &[("/\\", "write `&&`"), ("\\/", "write `||`"), ("implies", "write `->`")],
+    reserved: &[],
+};
+
 /// The declarations of a `.props` file. One that is malformed does not hide the others.
-pub fn parse_file(file: FileId, text: &Arc<str>) -> Vec<Fallible<Declaration>> {
-    let whole = Excerpt::whole(file, text);
-    match whole.parse::<Grammar, _>(Rule::property_file, expected) {
-        Ok(pair) => parts(pair).map(|pair| parse_declaration(whole.part(&pair), text)).collect(),
-        Err(problem) => vec![Err(problem)],
-    }
+pub fn parse_file(file: FileId, text: &Arc<str>, problems: &mut Vec<Diagnostic>) -> Vec<Declaration> {
+    let declarations = LANGUAGE.read::<Grammar, _, _>(
+        (file, text),
+        Rule::property_file,
+        expected,
+        problems,
+        |whole, pair, problems| {
+            parts(pair)
+                .filter_map(|pair| parse_declaration(whole.part(&pair), text).map_err(|it| problems.push(it)).ok())
+                .collect()
+        },
+    );
+    declarations.unwrap_or_default()
 }
 
 /// What a grammar matched as an `embedded_property`.
@@ -66,7 +87,7 @@ fn expected(rule: Rule) -> Option<&'static str> {
         Rule::infix => "an operator",
         Rule::strength => "`weak` or `strong`",
         Rule::name | Rule::any_name => "a name",
-        Rule::formula | Rule::integer | Rule::item | Rule::bound => "a value or a formula",
+        Rule::formula | Rule::middle | Rule::integer | Rule::item | Rule::bound => "a value or a formula",
         Rule::embedded_property | Rule::property_file => "`invariant`, `reachable`, `ltl`, `ctl` or `fair`",
         _ => return None,
     })
@@ -113,7 +134,7 @@ impl<'a> Builder<'a> {
                 .filter(|word| !word.is_empty());
             match words.rev().take(2).find(|word| word.len() == 1 && "FGXUWRV".contains(word)) {
                 Some(word) => problem.help(format!("`{word}` is an operator here; for a name, write it in backticks")),
-                None => problem,
+                None => LANGUAGE.explain(problem, self.excerpt),
             }
         })
     }
@@ -148,8 +169,9 @@ impl<'a> Builder<'a> {
                 Rule::infix | Rule::arithmetic => {
                     pieces.push(Piece::Infix(Infix::spelled(pair.as_str()).ok_or_else(|| malformed(span))?, span));
                 }
+                Rule::then => pieces.push(Piece::Then(self.chain(self.only(pair)?)?)),
                 Rule::quantifier => pieces.push(Piece::Quantifier(self.binder(pair)?, span)),
-                Rule::field | Rule::index | Rule::context => {
+                Rule::field | Rule::index | Rule::member | Rule::context => {
                     let Some(Piece::Operand(base)) = pieces.pop() else { return Err(malformed(span)) };
                     pieces.push(Piece::Operand(self.suffixed(base, pair)?));
                 }
@@ -161,10 +183,22 @@ impl<'a> Builder<'a> {
 
     fn suffixed(&self, base: Term, suffix: Pair<'a, Rule>) -> Fallible<Term> {
         let (rule, span) = (suffix.as_rule(), base.span.to(self.excerpt.span(&suffix)));
+        // In `a in b.c`, the field belongs to `b`, which is then a set and no context.
+        let membership = match &base.kind {
+            TermKind::Within(member, HowMany::Some, name) => {
+                Some([(**member).clone(), self.term(TermKind::Name(name.clone()), name.span)?])
+            }
+            TermKind::Infix(Infix::In, operands) => Some((**operands).clone()),
+            _ => None,
+        };
+        if let Some([member, set]) = membership.filter(|_| matches!(rule, Rule::field | Rule::index)) {
+            return self.term(TermKind::Infix(Infix::In, Box::new([member, self.suffixed(set, suffix)?])), span);
+        }
         let mut parts: Vec<_> = parts(suffix).collect();
         let last = parts.pop().ok_or_else(|| malformed(span))?;
         let kind = match rule {
             Rule::field => TermKind::Field(Box::new(base), self.name(&last)),
+            Rule::member => TermKind::Infix(Infix::In, Box::new([base, self.primary(last)?])),
             Rule::index => TermKind::Index(Box::new([base, self.chain(last)?])),
             _ => {
                 let how_many = match parts.first().map(Pair::as_str) {
@@ -183,6 +217,7 @@ impl<'a> Builder<'a> {
         let kind = match pair.as_rule() {
             Rule::integer => return Term::integer(span, self.file_text),
             Rule::string => TermKind::Text(unquote(pair.as_str())),
+            Rule::set => TermKind::Set(self.items(pair)?),
             Rule::path => return self.path(pair),
             Rule::group => {
                 let mut items = self.items(pair)?;

@@ -14,6 +14,8 @@ pub enum Piece {
     Prefix(Prefix, Span),
     Quantifier(Binder, Span),
     Infix(Infix, Span),
+    /// `? a :`, between a condition and the other value.
+    Then(Term),
 }
 
 impl Infix {
@@ -35,6 +37,7 @@ impl Infix {
             "*" => Self::Value(Op::Mul),
             "/" => Self::Value(Op::Div),
             "%" => Self::Value(Op::Rem),
+            "in" => Self::In,
             "U" => Self::Until,
             "W" => Self::WeakUntil,
             "R" | "V" => Self::Release,
@@ -60,7 +63,7 @@ impl Infix {
             Self::Until | Self::WeakUntil | Self::Release => 7,
             Self::Value(Op::Add | Op::Sub) => 10,
             Self::Value(Op::Mul | Op::Div | Op::Rem) => 11,
-            Self::Value(_) => 9,
+            Self::Value(_) | Self::In => 9,
         }
     }
 
@@ -121,6 +124,11 @@ impl Chain<'_> {
             };
             left = Term::new(kind, span, self.file_text)?;
         }
+        if let Some(Piece::Then(then)) = self.pieces.next_if(|piece| floor == 0 && matches!(piece, Piece::Then(_))) {
+            let otherwise = self.tighter_than(0, depth + 1)?;
+            let span = left.span.to(otherwise.span);
+            return Term::new(TermKind::Conditional(Box::new([left, then, otherwise])), span, self.file_text);
+        }
         Ok(left)
     }
 
@@ -144,7 +152,9 @@ impl Chain<'_> {
                 let span = at.to(body.span);
                 Term::new(TermKind::Quantified(Box::new(binder), Box::new(body)), span, self.file_text)
             }
-            Some(Piece::Infix(..)) | None => Err(Diagnostic::error("syntax", "an operand is missing").at(self.whole)),
+            Some(Piece::Infix(..) | Piece::Then(_)) | None => {
+                Err(Diagnostic::error("syntax", "an operand is missing").at(self.whole))
+            }
         }
     }
 }

@@ -43,6 +43,14 @@ pub enum TermKind {
     Field(Box<Term>, Name),
     Index(Box<[Term; 2]>),
     Call(Name, Vec<Term>),
+    /// `new Entity(a: b)`.
+    New(Name, Vec<Term>),
+    /// `{a, b}`.
+    Set(Vec<Term>),
+    /// `[a, b]`.
+    List(Vec<Term>),
+    /// `condition ? a : b`.
+    Conditional(Box<[Term; 3]>),
     /// `(a, b)`, or `(a: b)`.
     Tuple(Vec<Term>),
     /// `a: b`, in a tuple or among arguments.
@@ -72,6 +80,8 @@ pub enum Prefix {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Infix {
     Value(Op),
+    /// `member in set`.
+    In,
     And,
     Or,
     Implies,
@@ -121,10 +131,26 @@ pub enum Logic {
     Ctl,
 }
 
+impl Logic {
+    /// Those that an option of the command line gives, with its name.
+    pub const OPTIONS: [(Self, &str); 3] = [(Self::Invariant, "invariant"), (Self::Ltl, "ltl"), (Self::Ctl, "ctl")];
+}
+
 #[derive(Clone, Debug)]
 pub enum Declaration {
     Property(Logic, Name, Term),
     Fair(Strength, Vec<Name>),
+    /// An expression whose value every step shows.
+    Show(Term),
+}
+
+impl Declaration {
+    pub fn body(&self) -> Option<&Term> {
+        match self {
+            Self::Property(_, _, body) | Self::Show(body) => Some(body),
+            Self::Fair(..) => None,
+        }
+    }
 }
 
 impl TermKind {
@@ -135,7 +161,9 @@ impl TermKind {
                 std::slice::from_ref(inner)
             }
             Self::Index(parts) | Self::Labelled(parts) | Self::Infix(_, parts) => &parts[..],
-            Self::Call(_, items) | Self::Tuple(items) | Self::Junction(_, items) => items,
+            Self::Conditional(parts) => &parts[..],
+            Self::Call(_, items) | Self::New(_, items) | Self::Junction(_, items) => items,
+            Self::Set(items) | Self::List(items) | Self::Tuple(items) => items,
         }
     }
 }
@@ -150,7 +178,9 @@ impl Term {
         let temporal = kind.children().iter().any(|child| child.temporal)
             || match &kind {
                 TermKind::Prefix(prefix, _) => !matches!(prefix, Prefix::Minus | Prefix::Not),
-                TermKind::Infix(infix, _) => !matches!(infix, Infix::Value(_) | Infix::Implies | Infix::Iff),
+                TermKind::Infix(infix, _) => {
+                    !matches!(infix, Infix::Value(_) | Infix::In | Infix::Implies | Infix::Iff)
+                }
                 _ => false,
             };
         Ok(Self { kind, span, file_text: Arc::clone(file_text), depth, temporal })
@@ -178,6 +208,12 @@ impl Term {
             _ => line,
         });
         code.flat_map(str::split_whitespace).join(" ")
+    }
+
+    /// A name of the same file, as a term.
+    pub fn naming(&self, name: &Name) -> Self {
+        let (kind, file_text) = (TermKind::Name(name.clone()), Arc::clone(&self.file_text));
+        Self { kind, span: name.span, file_text, depth: 1, temporal: false }
     }
 
     pub fn as_name(&self) -> Option<&Name> {

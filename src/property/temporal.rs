@@ -1,10 +1,12 @@
 //! From declarations to the IR's properties and fairness.
 
+use std::sync::Arc;
+
 use itertools::Itertools;
 
-use super::value::instances;
+use super::value::{condition_in_parts, instances, value};
 use super::{Bindings, Declaration, Infix, Logic, Name, Prefix, Scope, Term, TermKind, condition, patterns};
-use crate::ir::{Expr, Formula, Goal, Paths, Property, Quantifier};
+use crate::ir::{Expr, Formula, Goal, Observation, Observed, Paths, Property, Quantifier};
 use crate::source::{Diagnostic, Fallible};
 
 /// Adds a declaration to the scope's system. Standard properties come first, so that a clash is reported here.
@@ -15,6 +17,14 @@ pub fn declare(scope: &mut dyn Scope, declaration: &Declaration) -> Fallible<()>
             scope.system().fairness.extend(fairness);
             Ok(())
         }),
+        Declaration::Show(term) => {
+            let single = |scope: &mut dyn Scope| {
+                value(scope, term, &Bindings::default()).map(|it| Observed::Single(it.expr, it.sort.ty()))
+            };
+            let value = scope.observed(term).unwrap_or_else(|| single(scope))?;
+            scope.system().observations.push(Observation { text: term.text(), value, undefined: Expr::FALSE });
+            Ok(())
+        }
         Declaration::Property(logic, name, body) => {
             let property = property(scope, *logic, name, body)?;
             scope.system().properties.push(property);
@@ -28,9 +38,13 @@ fn property(scope: &mut dyn Scope, logic: Logic, name: &Name, body: &Term) -> Fa
         let problem = Diagnostic::error("duplicate", format!("there is already a property named `{}`", name.text));
         return Err(problem.at(name.span).related(first.origin, "the first one").help("give this one another name"));
     }
-    let bound = Bindings::default();
+    let (bound, mut parts) = (Bindings::default(), None);
     let goal = match logic {
-        Logic::Invariant => Goal::Invariant(condition(scope, body, &bound)?),
+        Logic::Invariant => {
+            let (whole, recorded) = condition_in_parts(scope, body)?;
+            parts = recorded.map(Arc::new);
+            Goal::Invariant(whole)
+        }
         Logic::Reachable => Goal::Reachable(condition(scope, body, &bound)?),
         Logic::Ltl => Goal::Ltl(formula(scope, body, logic, &bound)?),
         Logic::Ctl => Goal::Ctl(formula(scope, body, logic, &bound)?),
@@ -42,7 +56,7 @@ fn property(scope: &mut dyn Scope, logic: Logic, name: &Name, body: &Term) -> Fa
             (None, Logic::Ctl) => Goal::Ctl((!premise).always().on(Paths::All)),
             (None, _) => Goal::Ltl((!premise).always()),
         });
-    Ok(Property { vacuous_if, ..Property::new(&name.text, body.text(), name.span, goal) })
+    Ok(Property { vacuous_if, parts, ..Property::new(&name.text, body.text(), name.span, goal) })
 }
 
 /// The `p` of `[] (p -> ...)` and its kin, for any value of the quantifiers around it.

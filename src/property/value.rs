@@ -1,10 +1,12 @@
 //! Types a term without temporal operators and turns it into an IR expression.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::{Binder, Domain, HowMany, Infix, Logic, Name, Prefix, Term, TermKind};
-use crate::ir::{ActionId, Expr, Fairness, Formula, Op, Quantifier, Strength, System, TypeId};
+use crate::ir::{
+    ActionId, Expr, Fairness, Formula, Observed, Op, Part, PartKind, Quantifier, Strength, System, TypeId,
+};
 use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
 
@@ -66,23 +68,31 @@ pub trait Scope {
         Err(Diagnostic::error("type", "this kind of model has no contexts for `in`").at(context.span))
     }
 
+    /// What `--show` asks for.
+    fn observed(&mut self, _term: &Term) -> Option<Fallible<Observed>> {
+        None
+    }
+
     /// The obligations of `fair strength name`: by default, one for each instance of each action of that name.
     fn fairness(&mut self, strength: Strength, name: &Name) -> Fallible<Vec<Fairness>> {
-        let system = self.system();
-        let obligation =
-            |action: ActionId| Fairness { strength, actions: vec![action], by_params: system[action].params.len() };
-        let found: Vec<Fairness> =
-            system.action_ids().filter(|&action| system[action].name == name.text).map(obligation).collect();
-        if found.is_empty() {
-            return Err(Diagnostic::unknown(
-                "rule or action",
-                &name.text,
-                system.actions.iter().map(|action| &action.name),
-            )
-            .at(name.span));
-        }
-        Ok(found)
+        fairness_of_actions(self.system(), strength, name)
     }
+}
+
+pub fn fairness_of_actions(system: &System, strength: Strength, name: &Name) -> Fallible<Vec<Fairness>> {
+    let obligation =
+        |action: ActionId| Fairness { strength, actions: vec![action], by_params: system[action].params.len() };
+    let found: Vec<Fairness> =
+        system.action_ids().filter(|&action| system[action].name == name.text).map(obligation).collect();
+    if found.is_empty() {
+        return Err(Diagnostic::unknown(
+            "rule or action",
+            &name.text,
+            system.actions.iter().map(|action| &action.name),
+        )
+        .at(name.span));
+    }
+    Ok(found)
 }
 
 /// The variables of the enclosing quantifiers, which are written out value by value.
@@ -90,6 +100,8 @@ pub trait Scope {
 pub struct Bindings {
     values: Vec<(String, Value)>,
     written_out: Rc<Cell<usize>>,
+    /// The parts that have been typed and belong to no larger one yet, if parts are recorded.
+    recorded: Option<Rc<RefCell<Vec<Part>>>>,
 }
 
 impl Bindings {
@@ -103,7 +115,34 @@ impl Bindings {
         inner
     }
 
-    pub(super) fn count_size(&self, size: usize, span: Span) -> Fallible<()> {
+    /// Types a term and, if it has one value, records it with the parts that were typed on the way.
+    pub fn record<T>(
+        &self,
+        span: Span,
+        kind: PartKind,
+        work: impl FnOnce() -> Fallible<T>,
+        value: impl FnOnce(&T) -> Option<Value>,
+    ) -> Fallible<T> {
+        let Some(recorded) = &self.recorded else { return work() };
+        let first = recorded.borrow().len();
+        let result = work();
+        let mut parts = recorded.borrow_mut().split_off(first);
+        match kind {
+            PartKind::Atom => parts.clear(),
+            PartKind::Quantified(_) => parts.retain(|part| matches!(part.kind, PartKind::Instance(_))),
+            _ => {}
+        }
+        let part = |value: Value| Part { span, kind, ty: value.sort.ty(), value: value.expr, parts };
+        recorded.borrow_mut().extend(result.as_ref().ok().and_then(value).map(part));
+        result
+    }
+
+    /// With no variable, and the same count of what has been written out.
+    pub fn emptied(&self) -> Self {
+        Self { values: Vec::new(), written_out: Rc::clone(&self.written_out), recorded: None }
+    }
+
+    pub fn count_size(&self, size: usize, span: Span) -> Fallible<()> {
         self.written_out.set(self.written_out.get().saturating_add(size));
         if self.written_out.get() <= limits::FORMULA_SIZE {
             return Ok(());
@@ -156,7 +195,12 @@ impl Value {
 }
 
 impl Sort {
-    fn describe(self, system: &System) -> String {
+    /// The type that has the names of its values.
+    pub fn ty(self) -> Option<TypeId> {
+        if let Self::Named(ty) = self { Some(ty) } else { None }
+    }
+
+    pub fn describe(self, system: &System) -> String {
         match self {
             Self::Bool => "a condition".into(),
             Self::Int => "an integer".into(),
@@ -191,7 +235,26 @@ pub fn constant(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> Fallibl
     Err(problem.at(term.span))
 }
 
+/// A condition, and the parts that explain its value.
+pub fn condition_in_parts(scope: &mut dyn Scope, term: &Term) -> Fallible<(Expr, Option<Part>)> {
+    let recorded = Rc::new(RefCell::default());
+    let whole = condition(scope, term, &Bindings { recorded: Some(Rc::clone(&recorded)), ..Bindings::default() })?;
+    Ok((whole, recorded.take().pop()))
+}
+
 pub fn value(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> Fallible<Value> {
+    let kind = match &term.kind {
+        TermKind::Prefix(Prefix::Not, _) => PartKind::Not,
+        TermKind::Junction(infix, _) => PartKind::Junction(*infix == Infix::Or),
+        TermKind::Infix(Infix::Implies, _) => PartKind::Implication,
+        TermKind::Infix(..) | TermKind::Prefix(..) => PartKind::Operation,
+        TermKind::Quantified(binder, _) => PartKind::Quantified(binder.quantifier),
+        _ => PartKind::Atom,
+    };
+    bound.record(term.span, kind, || typed_value(scope, term, bound), |value| Some(value.clone()))
+}
+
+fn typed_value(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> Fallible<Value> {
     bound.count_size(1, term.span)?;
     if term.is_temporal() {
         let problem = Diagnostic::error(
@@ -232,7 +295,7 @@ pub fn value(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> Fallible<V
                 sort: if op.is_comparison() { Sort::Bool } else { Sort::Int },
             }
         }
-        TermKind::Infix(infix, operands) => {
+        TermKind::Infix(infix @ (Infix::Iff | Infix::Implies), operands) => {
             let (left, right) = (condition(scope, &operands[0], bound)?, condition(scope, &operands[1], bound)?);
             Value::boolean(if *infix == Infix::Iff { left.equals(right) } else { left.implies(right) })
         }
@@ -259,11 +322,14 @@ fn equality(scope: &mut dyn Scope, [left, right]: &[Term; 2], bound: &Bindings) 
 fn quantified(scope: &mut dyn Scope, binder: &Binder, body: &Term, bound: &Bindings) -> Fallible<Value> {
     let mut bodies = Vec::new();
     for (inner, live) in instances(scope, binder, body, bound)? {
-        bodies.push(match binder.quantifier {
-            Quantifier::Forall => live.implies(condition(scope, body, &inner)?),
-            Quantifier::Exists | Quantifier::Count => live.and(condition(scope, body, &inner)?),
-            Quantifier::Sum => Expr::ite(live, typed(scope, body, Sort::Int, &inner)?, Expr::Int(0)),
-        });
+        let values = inner.values[bound.values.len()..].iter().map(|(name, value)| (name.clone(), value.expr.clone()));
+        let instance = || match binder.quantifier {
+            Quantifier::Forall => Ok(live.implies(condition(scope, body, &inner)?)),
+            Quantifier::Exists | Quantifier::Count => Ok(live.and(condition(scope, body, &inner)?)),
+            Quantifier::Sum => Ok(Expr::ite(live, typed(scope, body, Sort::Int, &inner)?, Expr::Int(0))),
+        };
+        let kind = PartKind::Instance(values.collect());
+        bodies.push(bound.record(body.span, kind, instance, |expr| Some(Value::integer(expr.clone())))?);
     }
     let sort = if matches!(binder.quantifier, Quantifier::Count | Quantifier::Sum) { Sort::Int } else { Sort::Bool };
     Ok(Value { expr: binder.quantifier.combine(bodies), sort })

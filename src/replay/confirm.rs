@@ -82,7 +82,7 @@ impl Run {
     }
 
     /// How many steps ran to their end.
-    fn completed(&self) -> usize {
+    pub fn completed(&self) -> usize {
         self.steps.len() - usize::from(matches!(self.end, End::Stopped(..)))
     }
 

@@ -88,6 +88,9 @@ pub struct Step {
     pub source: Location,
     /// What has changed, by name.
     pub changes: IndexMap<String, Change>,
+    /// The value after the step of each expression that was given to `--show`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub values: IndexMap<String, String>,
     /// The index of the participant that acts.
     pub actor: Option<usize>,
     /// The index of the message that it takes.

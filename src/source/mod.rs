@@ -2,6 +2,7 @@
 
 pub mod archive;
 mod diagnostic;
+pub mod recovery;
 pub mod text;
 pub mod vocabulary;
 pub mod xml;

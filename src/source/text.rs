@@ -53,6 +53,11 @@ impl<'a> Excerpt<'a> {
         Err(self.unexpected(at, &wanted))
     }
 
+    /// The text, and where it starts in its file.
+    pub(super) fn located(self) -> (&'a str, usize) {
+        (self.text, self.offset)
+    }
+
     fn unexpected(self, at: usize, wanted: &[&str]) -> Diagnostic {
         let rest = &self.text[at..];
         let word = rest.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(rest.len());
@@ -100,7 +105,7 @@ impl<'a> Excerpt<'a> {
 }
 
 /// With its quotes, unless the line ends first.
-fn string_length(text: &str) -> Option<usize> {
+pub(super) fn string_length(text: &str) -> Option<usize> {
     let mut is_escaped = false;
     let mut line = text.bytes().skip(1).take_while(|&byte| byte != b'\n');
     let end = line.position(|byte| {

@@ -69,7 +69,7 @@ fn errors_are_collected_with_their_lines_and_remedies() {
     answer.assert_refused(4, "`count`");
     answer.assert_refused(5, "");
     answer.assert_refused(7, "Og");
-    on_text("check", "a.obgg", "entity A {\n attr x: bool\n}", &[]).assert_refused(3, ";");
+    on_text("check", "a.obgg", "entity A {\n attr x: bool\n}", &[]).assert_refused(2, ";");
     assert_eq!(text(["check", READERS_WRITERS, "--set", "READERS=many"]).code, 2);
     assert_eq!(text(["check", "fixtures/obgg/absent.obgg"]).code, 2);
 }

@@ -25,11 +25,12 @@ const ALLOWED: &[(&str, &str)] = &[
     ("report", "graph kinds source results lift"),
     ("frontend", "limits graph kinds source ir passes property replay results lift"),
     ("loaded", "source ir checker results lift"),
-    ("load", "limits source ir passes property checker results frontend loaded"),
-    ("check", "limits kinds source ir passes answer engine checker replay results lift loaded"),
+    ("trace_file", "source property"),
+    ("load", "limits source ir passes property checker results frontend loaded trace_file"),
+    ("check", "limits kinds source ir passes answer engine checker replay results lift loaded trace_file property"),
     ("simulation", "ir replay results report loaded check"),
-    ("model", "kinds source checker replay results lift report loaded load check simulation"),
-    ("agreement", "graph kinds source ir passes answer engine checker replay"),
+    ("model", "kinds source checker replay results lift report loaded load check simulation trace_file"),
+    ("agreement", "graph kinds source ir passes answer engine checker replay load"),
     // The command is another crate, so the compiler holds it to the public interface.
     ("cli", ""),
 ];

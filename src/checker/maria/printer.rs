@@ -15,6 +15,9 @@ use crate::ir::{
 use crate::passes::fold::{Write, elements, next_value, next_values};
 use crate::passes::ground::Grounder;
 
+/// A definition, its constant arguments, and the components whose tokens it is given.
+type Specialisation = (DefinitionId, Vec<Option<i64>>, Vec<ComponentId>);
+
 /// The name and the type of each local. No type stands for MARIA's own `int`.
 pub type Scope = FxHashMap<LocalId, (String, Option<TypeId>)>;
 
@@ -62,7 +65,7 @@ pub struct Printer<'a> {
     symbols: FxHashMap<(TypeId, i64), String>,
     tables: FxHashMap<TableId, Function>,
     /// By the constant arguments, which MARIA would otherwise fold even in code that is never reached.
-    definitions: FxHashMap<(DefinitionId, Vec<Option<i64>>, Vec<ComponentId>), Function>,
+    definitions: FxHashMap<Specialisation, Function>,
     action_params: FxHashSet<LocalId>,
 }
 

@@ -239,7 +239,12 @@ impl Writer<'_> {
         let (name, printer) = (for_c(&self.printer.system.name), &mut self.printer);
         let mut proctypes = proctype::of_components(printer, &self.instances);
         let others = self.instances.iter().filter(|it| proctype::owner(printer, &it.call).is_none());
-        let (alone, common): (Vec<&Instance>, Vec<&Instance>) = others.partition(|it| independent.contains(&it.call));
+        let (alone, mut common): (Vec<&Instance>, Vec<&Instance>) =
+            others.partition(|it| independent.contains(&it.call));
+        if self.form == Form::Lowered {
+            // With the steps about one object together, a depth-first search meets its states again while they are cached.
+            common.sort_by_key(|it| it.call.args.last());
+        }
         let options = [watchers, proctype::options(printer, &common)].concat();
         if !options.is_empty() || proctypes.is_empty() {
             proctypes.push(Proctype::single(printer.names.issue_within("rest of", &name), options));

@@ -175,8 +175,8 @@ fn read_properties(reader: &mut Reader, paths: &[PathBuf]) -> Vec<Declaration> {
     // A file that was also given with `-p` is read already.
     for path in paths.iter().filter(|path| !reader.sources.names().any(|name| Path::new(name) == *path)).collect_vec() {
         let file = reader.sources.read(path);
-        let parsed = reader.or_report(file).map_or_else(Vec::new, |file| parse_file(file, &reader.sources.text(file)));
-        declarations.extend(parsed.into_iter().filter_map(|declaration| reader.or_report(declaration)));
+        let Some(file) = reader.or_report(file) else { continue };
+        declarations.extend(parse_file(file, &reader.sources.text(file), &mut reader.diagnostics));
     }
     declarations
 }

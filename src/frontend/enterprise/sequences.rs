@@ -109,10 +109,8 @@ pub fn sequences<'a>(
         return refuse_all(reader, entries.gaps);
     }
     let (mut system, model) = reader.or_report(model)?;
-    for declaration in &request.declarations {
-        if let Declaration::Property(_, _, body) = declaration {
-            reader.or_report(refuse_empty_quantifier(body, &model.layout.schema));
-        }
+    for body in request.declarations.iter().filter_map(Declaration::body) {
+        reader.or_report(refuse_empty_quantifier(body, &model.layout.schema));
     }
     let absent = entries.absent();
     reader

@@ -2,9 +2,10 @@
 
 use indexmap::IndexMap;
 
+use super::data::{Axis, Shape};
 use super::names::{Names, Place};
 use super::schema::{Entity, Field, Message, Schema, refuse_duplicates};
-use super::syntax::{self, Creation, Grammar, Statement};
+use super::syntax::{self, Creation, Definition, Grammar, Scalar, Statement};
 use crate::frontend::Reader;
 use crate::ir::{BOOL, System, TypeId};
 use crate::limits;
@@ -12,11 +13,13 @@ use crate::property::{Name, Sort, Term};
 use crate::source::{Diagnostic, Fallible};
 
 impl Schema {
-    pub fn declare(grammar: &Grammar, system: &mut System, reader: &mut Reader) -> Self {
-        let mut schema = Self::default();
+    /// `counts` has the number of objects that `init` creates of each entity, if that is known.
+    pub fn declare(grammar: &Grammar, counts: &[usize], system: &mut System, reader: &mut Reader) -> Self {
+        let mut schema = Self { definitions: definitions(&grammar.definitions, reader), ..Self::default() };
         refuse_duplicates("a parameter", grammar.parameters.iter().map(|parameter| &parameter.0), reader);
         let enumerations = grammar.enumerations.iter().map(|enumeration| &enumeration.0);
-        refuse_duplicates("a type", enumerations.chain(grammar.entities.iter().map(|entity| &entity.name)), reader);
+        let types = enumerations.chain(grammar.entities.iter().map(|entity| &entity.name));
+        refuse_duplicates("a type", types.chain(grammar.aliases.iter().map(|alias| &alias.0)), reader);
         let rules = grammar.entities.iter().flat_map(|entity| &entity.rules);
         refuse_duplicates("a rule", rules.map(|rule| &rule.name), reader);
 
@@ -32,21 +35,42 @@ impl Schema {
             schema.enumerations.insert(name.text.clone(), ty);
         }
         for entity in &grammar.entities {
+            let limit = entity
+                .limit
+                .as_ref()
+                .and_then(|term| Some((reader.or_report(schema.limit(term, system))?, term.text())));
             schema.entities.push(Entity {
                 name: entity.name.clone(),
                 reference: system.add_enum(&entity.name.text, 0, vec!["null".into()]),
-                limit: None,
+                limit,
                 is_created_by_rules: false,
+                most: 0,
                 may_crash: entity.may_crash,
+                may_restart: entity.may_restart,
+                definitions: definitions(&entity.definitions, reader),
                 attributes: IndexMap::new(),
                 messages: IndexMap::new(),
             });
         }
+        schema.find_creations(grammar, reader);
+        schema.count_objects(counts.iter().copied());
+        for (name, ty) in &grammar.aliases {
+            let shape = schema.shape(ty, system);
+            if let Some(shape) = schema.keep(name, shape, reader) {
+                schema.aliases.insert(name.text.clone(), shape);
+            }
+        }
         for (index, entity) in grammar.entities.iter().enumerate() {
             schema.declare_members(index, entity, system, reader);
         }
-        schema.find_creations(grammar, reader);
         schema
+    }
+
+    pub fn count_objects(&mut self, initial: impl Iterator<Item = usize>) {
+        for (entity, initial) in self.entities.iter_mut().zip(initial) {
+            entity.most =
+                entity.limit.as_ref().filter(|_| entity.is_created_by_rules).map_or(initial as i64, |limit| limit.0);
+        }
     }
 
     /// The value, or nothing once the error is reported and the name is marked as broken.
@@ -58,25 +82,32 @@ impl Schema {
     }
 
     fn declare_members(&mut self, index: usize, entity: &syntax::Entity, system: &mut System, reader: &mut Reader) {
-        refuse_duplicates("an attribute", entity.attributes.iter().map(|attribute| &attribute.0.name), reader);
+        let attributes = entity.attributes.iter().map(|attribute| &attribute.name);
+        refuse_duplicates("an attribute", attributes.chain(entity.definitions.iter().map(|it| &it.name)), reader);
         refuse_duplicates("a message", entity.messages.iter().map(|message| &message.name), reader);
-        if let Some(limit) = &entity.limit {
-            self.entities[index].limit = reader.or_report(self.limit(limit, system)).map(|most| (most, limit.text()));
-        }
-        for (field, initial) in &entity.attributes {
-            let declared = self.field(field, initial.as_ref(), system);
-            if let Some(declared) = self.keep(&field.name, declared, reader) {
-                self.entities[index].attributes.insert(field.name.text.clone(), declared);
+        for attribute in &entity.attributes {
+            if let Some(word) = attribute.durable.filter(|_| !entity.may_restart) {
+                let problem = Diagnostic::warning("durable", format!("a `{}` never restarts", entity.name.text));
+                reader
+                    .report(problem.at(word).help(format!("declare it as `entity {} may restart`", entity.name.text)));
+            }
+            let declared = self.attribute_field(attribute, system);
+            if let Some(declared) = self.keep(&attribute.name, declared, reader) {
+                self.entities[index].attributes.insert(attribute.name.text.clone(), declared);
             }
         }
-        for message in &entity.messages {
-            refuse_duplicates("an argument", message.arguments.iter().map(|argument| &argument.name), reader);
-            let arguments = message.arguments.iter().map(|argument| self.argument(argument, system)).collect();
-            if let Some(arguments) = self.keep(&message.name, arguments, reader) {
-                let (name, lossy, duplicating) = (message.name.clone(), message.lossy, message.duplicating);
-                self.entities[index]
-                    .messages
-                    .insert(name.text.clone(), Message { name, arguments, lossy, duplicating });
+        for &syntax::Message { ref name, ref arguments, lossy, duplicating, ordered } in &entity.messages {
+            refuse_duplicates("an argument", arguments.iter().map(|argument| &argument.0), reader);
+            if ordered && duplicating {
+                let problem =
+                    Diagnostic::error("type", format!("`{}` cannot be both ordered and duplicating", name.text));
+                reader.report(problem.at(name.span).help("let the sender choose to send it twice, with `either`"));
+            }
+            let arguments =
+                arguments.iter().map(|(name, ty)| Ok(Field::new(name, self.shape(ty, system)?, system))).collect();
+            if let Some(arguments) = self.keep(name, arguments, reader) {
+                let message = Message { name: name.clone(), arguments, lossy, duplicating, ordered };
+                self.entities[index].messages.insert(name.text.clone(), message);
             }
         }
     }
@@ -84,7 +115,11 @@ impl Schema {
     fn find_creations(&mut self, grammar: &Grammar, reader: &mut Reader) {
         let mut created = Vec::new();
         for rule in grammar.entities.iter().flat_map(|entity| &entity.rules) {
-            Statement::visit_values(&rule.body, &mut |term| created.extend(Creation::of(term).map(|new| new.entity)));
+            Statement::visit_all(&rule.body, &mut |statement| {
+                for value in statement.values() {
+                    value.visit(&mut |term| created.extend(Creation::of(term).map(|new| new.entity)));
+                }
+            });
         }
         for (entity, written) in self.entities.iter_mut().zip(&grammar.entities) {
             let Some(creation) = created.iter().find(|name| name.text == entity.name.text) else { continue };
@@ -122,42 +157,76 @@ impl Schema {
         Ok(system.integers(low, high))
     }
 
-    fn field(&self, field: &syntax::Field, initial: Option<&Term>, system: &mut System) -> Fallible<Field> {
-        let (ty, sort) = match &field.ty {
-            syntax::Type::Bool => (BOOL, Sort::Bool),
-            syntax::Type::Range(range) => (self.range(range, system)?, Sort::Int),
-            syntax::Type::Named(name) => self.named_type(name).map(|ty| (ty, Sort::Named(ty)))?,
+    fn attribute_field(&self, attribute: &syntax::Attribute, system: &mut System) -> Fallible<Field> {
+        let mut field = Field::new(&attribute.name, self.shape(&attribute.ty, system)?, system);
+        if let Some(initial) = &attribute.initial {
+            field.initial = Names::new(system, self, Place::Declaration).constants_for(&field, initial, true)?;
+        }
+        Ok(Field { is_durable: attribute.durable.is_some(), ..field })
+    }
+
+    pub fn shape(&self, ty: &syntax::Type, system: &mut System) -> Fallible<Shape> {
+        let mut shape = match ty.is_set {
+            true => Shape::set(self.axis(&ty.element, system)?),
+            false => self.scalar(&ty.element, system)?,
         };
-        let dimensions: Vec<TypeId> =
-            field.dimensions.iter().map(|range| self.range(range, system)).collect::<Fallible<_>>()?;
-        if system.product_size(&dimensions) > limits::CELLS {
+        let outer: Vec<Axis> = ty.dimensions.iter().map(|index| self.axis(index, system)).collect::<Fallible<_>>()?;
+        shape.axes.splice(..0, outer);
+        if shape.size() > limits::CELLS {
+            let kind = if shape.dimensions().is_empty() { "set" } else { "array" };
             let problem =
-                Diagnostic::error("too-large", format!("this array has more than {} elements", limits::CELLS));
-            return Err(problem.at(field.name.span).help("use smaller ranges"));
+                Diagnostic::error("too-large", format!("this {kind} has more than {} elements", limits::CELLS));
+            return Err(problem.at(ty.span).help("use smaller ranges"));
         }
-        let mut declared = Field { name: field.name.clone(), ty, sort, dimensions, initial: system[ty].low };
-        if let Some(initial) = initial {
-            declared.initial = Names::new(system, self, Place::Declaration).constant_for(&declared, initial)?;
-        }
-        Ok(declared)
+        Ok(shape)
     }
 
-    fn argument(&self, argument: &syntax::Field, system: &mut System) -> Fallible<Field> {
-        if !argument.dimensions.is_empty() {
-            let problem = Diagnostic::error("type", "a message cannot carry an array");
-            return Err(problem.at(argument.name.span).help("send one message for each element"));
+    fn scalar(&self, scalar: &Scalar, system: &mut System) -> Fallible<Shape> {
+        match scalar {
+            Scalar::Bool => Ok(Shape::single(BOOL, Sort::Bool)),
+            Scalar::Range(range) => Ok(Shape::single(self.range(range, system)?, Sort::Int)),
+            Scalar::Named(name) => self.named_type(name),
         }
-        self.field(argument, None, system)
     }
 
-    fn named_type(&self, name: &Name) -> Fallible<TypeId> {
-        let entities = self.entities.iter().map(|entity| (&entity.name.text, entity.reference));
-        let types = self.enumerations.iter().map(|(name, &ty)| (name, ty)).chain(entities);
-        types.clone().find(|known| *known.0 == name.text).map(|known| known.1).ok_or_else(|| match &*name.text {
+    fn axis(&self, scalar: &Scalar, system: &mut System) -> Fallible<Axis> {
+        match (self.scalar(scalar, system)?, scalar) {
+            (shape, Scalar::Named(name)) if !shape.axes.is_empty() => {
+                let problem = Diagnostic::error("type", format!("`{}` is an array or a set", name.text));
+                Err(problem
+                    .at(name.span)
+                    .help("an index or a member is a Boolean, a number, a value of an enum or an object"))
+            }
+            (shape, _) => Ok(self.values_of(&shape, system)),
+        }
+    }
+
+    /// The values of a single cell, without null.
+    pub fn values_of(&self, shape: &Shape, system: &System) -> Axis {
+        let plain = Axis { sort: shape.sort, range: system[shape.ty].range() };
+        self.entity_of(shape.sort).map_or(plain, |entity| self.entities[entity].axis())
+    }
+
+    pub fn find_type(&self, name: &str) -> Option<Shape> {
+        let entity = || self.entities.iter().find(|entity| entity.name.text == name).map(|entity| entity.reference);
+        let named = self.enumerations.get(name).copied().or_else(entity);
+        named.map(|ty| Shape::single(ty, Sort::Named(ty))).or_else(|| self.aliases.get(name).cloned())
+    }
+
+    fn named_type(&self, name: &Name) -> Fallible<Shape> {
+        let entities = self.entities.iter().map(|entity| &entity.name.text);
+        let types = self.enumerations.keys().chain(entities).chain(self.aliases.keys()).map(String::as_str);
+        self.find_type(&name.text).ok_or_else(|| match &*name.text {
             "int" | "integer" | "nat" | "byte" => {
                 self.unknown("type", name, [""; 0]).help("give a range, as in `0..9`")
             }
-            _ => self.unknown("type", name, types.map(|known| known.0.as_str()).chain(["bool"])),
+            _ => self.unknown("type", name, types.chain(["bool"])),
         })
     }
+}
+
+fn definitions(written: &[Definition], reader: &mut Reader) -> IndexMap<String, Definition> {
+    refuse_duplicates("a function", written.iter().map(|definition| &definition.name), reader);
+    written.iter().for_each(|definition| refuse_duplicates("an argument", &definition.parameters, reader));
+    written.iter().map(|definition| (definition.name.text.clone(), definition.clone())).collect()
 }

@@ -17,12 +17,8 @@ impl LoweredGrammar {
 
     pub fn label(&self, system: &System, instance: &MessageInstance) -> String {
         let message = &self.schema.entities[instance.entity].messages[instance.message];
-        let values = message.arguments.iter().zip(&instance.key[1..]);
-        format!(
-            "{}({})",
-            message.name.text,
-            values.map(|(field, &value)| system.show_value(field.ty, value)).join(", ")
-        )
+        let values = message.split(&instance.key).map(|(field, cells)| field.shape.show(cells, system));
+        format!("{}({})", message.name.text, values.format(", "))
     }
 
     pub fn has_crashed(&self, system: &System, state: &State, (entity, slot): Object) -> bool {
@@ -59,12 +55,9 @@ impl LoweredGrammar {
 
     fn name_and_value(&self, system: &System, state: &State, (entity, slot): Object, attribute: usize) -> [String; 2] {
         let field = &self.schema.entities[entity].attributes[attribute];
-        let variable = self.storage.entities[entity].attributes[attribute];
-        let element = |indices: Vec<i64>| {
-            system.show_value(field.ty, state.get(system, variable, &[vec![slot], indices].concat()))
-        };
-        let values = system.product(&field.dimensions).map(element).join(", ");
-        [field.name.text.clone(), if field.dimensions.is_empty() { values } else { format!("[{values}]") }]
+        let first = system[self.storage.entities[entity].attributes[attribute]].offset
+            + (slot as usize - 1) * field.shape.size();
+        [field.name.text.clone(), field.shape.show(&state.0[first..first + field.shape.size()], system)]
     }
 
     fn object(&self, system: &System, state: &State, object: Object) -> Option<String> {
@@ -154,16 +147,30 @@ impl LoweredGrammar {
     }
 
     fn rules_for(&self, instance: &MessageInstance) -> impl Iterator<Item = &Rule> {
-        self.rules.iter().filter(|rule| (rule.entity, rule.message) == (instance.entity, instance.message))
+        self.rules.iter().filter(|rule| (rule.entity, rule.message) == (instance.entity, Some(instance.message)))
+    }
+
+    /// The ways in which a rule may take a message.
+    fn calls(&self, system: &System, rule: &Rule, instance: &MessageInstance) -> impl Iterator<Item = Move> {
+        let instances = system[rule.action].instances.iter().filter(|args| args.starts_with(&instance.key));
+        instances.map(|args| Move { action: rule.action, args: args.clone() })
     }
 
     fn why_disabled(&self, system: &System, state: &State, instance: &MessageInstance) -> Vec<String> {
+        let links = &self.storage.entities[instance.entity].links;
+        if links.as_ref().is_some_and(|links| !links.is_next(instance.message, &instance.key, state, system)) {
+            return vec!["an earlier message on its link comes first".into()];
+        }
         let reason = |rule: &Rule| {
+            let mut calls = self.calls(system, rule, instance);
+            if calls.any(|call| Interpreter(system).guard_holds(state, &call).unwrap_or(false)) {
+                return Some(format!("{} finds nothing to choose", rule.name.text));
+            }
             let guard = rule.guard.as_ref()?;
             let mut attributes = IndexSet::new();
             guard.visit(&mut |term| {
                 let name = match &term.kind {
-                    TermKind::Name(name) if rule.arguments.iter().all(|argument| argument.0 != name.text) => name,
+                    TermKind::Name(name) if rule.arguments.iter().all(|argument| argument.name != name.text) => name,
                     TermKind::Field(_, name) => name,
                     _ => return,
                 };
@@ -180,8 +187,7 @@ impl LoweredGrammar {
     /// How a message that the cycle never takes is passed over.
     fn starvation(&self, system: &System, run: &Run, start: usize, instance: &MessageInstance) -> Option<String> {
         let cycle = &run.steps[start..];
-        let calls =
-            self.rules_for(instance).map(|rule| Move { action: rule.action, args: instance.key.clone() }).collect_vec();
+        let calls = self.rules_for(instance).flat_map(|rule| self.calls(system, rule, instance)).collect_vec();
         if cycle.iter().any(|step| calls.contains(&step.call) || self.copies(system, &step.after, instance) == 0) {
             return None;
         }

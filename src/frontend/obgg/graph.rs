@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::schema::{CASCADED, Field, Schema};
-use crate::ir::{Expr, Range, System};
+use crate::ir::{Expr, Range};
 use crate::property::{Name, Term, Value};
 use crate::source::{Diagnostic, Fallible, Span};
 
@@ -31,12 +31,19 @@ pub struct Pending {
     pub origin: Span,
 }
 
-/// An element of an attribute.
+/// An attribute, or the part of it that its first indices select.
 pub struct Slot {
     pub entity: usize,
     pub attribute: usize,
     pub object: Expr,
     pub indices: Vec<Expr>,
+}
+
+impl Slot {
+    /// The indices of a cell of the attribute's variable.
+    pub fn followed_by(&self, rest: Vec<Expr>) -> Vec<Expr> {
+        [vec![self.object.clone()], self.indices.clone(), rest].concat()
+    }
 }
 
 struct Binding {
@@ -110,17 +117,17 @@ impl InitialGraph {
         names
     }
 
-    /// The object's index, and the element's.
-    pub fn cell(&self, slot: &Slot, field: &Field, term: &Term, system: &System) -> Fallible<(usize, usize)> {
+    /// The object's index, and those of the slot's cells.
+    pub fn cells(&self, slot: &Slot, field: &Field, term: &Term) -> Fallible<(usize, std::ops::Range<usize>)> {
         let problem = |what: &str| Diagnostic::error("range", format!("`{}` {what}", term.text())).at(term.span);
         let object =
             usize::try_from(constant_value(&slot.object, term)? - 1).map_err(|_| problem("belongs to null"))?;
         let indices = slot.indices.iter().map(|index| constant_value(index, term)).collect::<Fallible<Vec<i64>>>()?;
         let outside = || problem(&format!("has no element {indices:?}")).related(field.name.span, "declared here");
-        Ok((object, system.position(&field.dimensions, &indices).ok_or_else(outside)?))
-    }
-
-    pub fn get(&self, slot: &Slot, (object, element): (usize, usize)) -> i64 {
-        self.objects[slot.entity][object][slot.attribute][element]
+        let position = field.shape.axes.iter().zip(&indices).try_fold(0, |position, (axis, &index)| {
+            axis.range.contains(index).then(|| position * axis.size() + (index - axis.range.low) as usize)
+        });
+        let (position, size) = (position.ok_or_else(outside)?, field.shape.indexed(indices.len()).size());
+        Ok((object, position * size..(position + 1) * size))
     }
 }

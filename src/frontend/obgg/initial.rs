@@ -2,13 +2,14 @@
 
 use itertools::Itertools;
 
+use super::data::{Axis, Data};
 use super::graph::{InitialGraph, Pending, constant_value};
-use super::names::{Names, Place};
+use super::names::{Local, Names, Place};
 use super::schema::{Field, Schema};
-use super::syntax::{Creation, Statement, StatementKind};
-use crate::ir::{Expr, System};
+use super::syntax::{Creation, Domain, Send, Statement, StatementKind};
+use crate::ir::{Expr, Range, System};
 use crate::limits;
-use crate::property::{Bindings, Name, Sort, Term, Value, value};
+use crate::property::{Bindings, Name, Sort, Term, Value};
 use crate::source::{Diagnostic, Fallible, Span};
 
 pub fn run(block: &[Statement], schema: &Schema, system: &mut System, problems: &mut Vec<Diagnostic>) -> InitialGraph {
@@ -25,7 +26,7 @@ struct Runner<'a> {
     schema: &'a Schema,
     system: &'a mut System,
     /// The variables of the enclosing loops.
-    counters: Vec<(String, Option<Value>)>,
+    counters: Vec<Local>,
     work: usize,
     problems: Vec<Diagnostic>,
 }
@@ -57,7 +58,15 @@ impl Runner<'_> {
     fn statement(&mut self, statement: &Statement) -> Fallible<()> {
         match &statement.kind {
             StatementKind::Assign { target, value } => self.assign(target, value),
-            StatementKind::Send { message, arguments, to } => self.send(message, arguments, to, statement.span),
+            StatementKind::Send(send) => self.send(send, statement.span),
+            StatementKind::Var { .. } => {
+                let problem = Diagnostic::error("type", "only a rule has variables").at(statement.span);
+                Err(problem.help("use `let`, which may give a name again here"))
+            }
+            StatementKind::Choose { .. } | StatementKind::Either(_) => {
+                let problem = Diagnostic::error("type", "there is one initial graph, so `init` cannot choose");
+                Err(problem.at(statement.span).help("choose in a rule that runs first"))
+            }
             StatementKind::Let { name, indices, value } => self.bind(name, indices, value),
             StatementKind::If { branches, otherwise } => {
                 for (condition, body) in branches {
@@ -69,13 +78,10 @@ impl Runner<'_> {
                 self.block(otherwise);
                 Ok(())
             }
-            StatementKind::For { variable, range, body } => {
-                let low = self.names().constant(&range[0], Sort::Int)?;
-                let high = self.names().constant(&range[1], Sort::Int)?;
-                self.spend(usize::try_from(high - low).unwrap_or(0), statement.span)?;
-                let known_problems = self.problems.len();
-                for counter in low..=high {
-                    self.counters.push((variable.text.clone(), Some(Value::integer(Expr::Int(counter)))));
+            StatementKind::For { variable, domain, body } => {
+                let (values, known_problems) = (self.values(domain, statement.span)?, self.problems.len());
+                for value in values {
+                    self.counters.push(Local::new(variable, Data::from(value)));
                     self.block(body);
                     self.counters.pop();
                     if self.problems.len() > known_problems + 100 {
@@ -91,20 +97,49 @@ impl Runner<'_> {
         }
     }
 
+    fn values(&mut self, domain: &Domain, span: Span) -> Fallible<Vec<Value>> {
+        let axis = match domain {
+            Domain::Set(term) => return self.members(term),
+            Domain::Bool => Axis::BOOLEAN,
+            Domain::Range(ends) => {
+                let (low, high) =
+                    (self.names().constant(&ends[0], Sort::Int)?, self.names().constant(&ends[1], Sort::Int)?);
+                Axis { sort: Sort::Int, range: Range { low, high } }
+            }
+        };
+        self.spend(axis.size().saturating_sub(1), span)?;
+        Ok(axis.constants().map(|expr| Value { expr, sort: axis.sort }).collect())
+    }
+
+    fn members(&mut self, term: &Term) -> Fallible<Vec<Value>> {
+        let set = self.names().data(term, None, &Bindings::default())?;
+        let axis = set.members(term, self.system)?;
+        self.spend(axis.size(), term.span)?;
+        let holds: Vec<i64> = set.cells.iter().map(|cell| constant_value(cell, term)).try_collect()?;
+        Ok(axis
+            .constants()
+            .zip(holds)
+            .filter(|member| member.1 != 0)
+            .map(|(expr, _)| Value { expr, sort: axis.sort })
+            .collect())
+    }
+
     fn value(&mut self, term: &Term) -> Fallible<Value> {
         if let Some(creation) = Creation::of(term) {
             return self.create(&creation, term.span);
         }
-        let found = value(&mut self.names(), term, &Bindings::default())?;
+        let found = self.names().data(term, None, &Bindings::default())?.single(term)?;
         constant_value(&found.expr, term).map(|_| found)
     }
 
-    fn value_for(&mut self, field: &Field, term: &Term) -> Fallible<i64> {
-        match Creation::of(term) {
+    fn values_for(&mut self, field: &Field, term: &Term, may_fill: bool) -> Fallible<Vec<i64>> {
+        self.spend(field.shape.size() - 1, term.span)?;
+        match Creation::of(term).filter(|_| field.shape.axes.is_empty() || may_fill) {
             Some(creation) => {
-                constant_value(&self.create(&creation, term.span)?.expect(field.sort, term, self.system)?, term)
+                let object = self.create(&creation, term.span)?.expect(field.shape.sort, term, self.system)?;
+                Ok(vec![constant_value(&object, term)?; field.shape.size()])
             }
-            None => self.names().constant_for(field, term),
+            None => self.names().constants_for(field, term, may_fill),
         }
     }
 
@@ -116,16 +151,14 @@ impl Runner<'_> {
             let message = format!("`init` creates more than the limit of {limit} for `{}`", entity.name.text);
             return Err(Diagnostic::error("limit", message).at(span).help("raise the limit"));
         }
-        let sizes = entity.attributes.values().map(|field| self.system.product_size(&field.dimensions)).collect_vec();
-        self.spend(sizes.iter().sum(), span)?;
-        let initial = entity.attributes.values().zip(sizes).map(|(field, size)| vec![field.initial; size]);
-        self.graph.objects[index].push(initial.collect());
+        self.spend(entity.attributes.values().map(|field| field.shape.size()).sum(), span)?;
+        self.graph.objects[index].push(entity.attributes.values().map(|field| field.initial.clone()).collect());
         self.graph.created.push((index, slot));
         self.system[entity.reference].high = slot;
         self.system[entity.reference].symbols.push(format!("{}#{slot}", entity.name.text));
         for (attribute, term) in settings {
-            let value = self.value_for(&entity.attributes[attribute], term)?;
-            self.graph.objects[index][slot as usize - 1][attribute].fill(value);
+            self.graph.objects[index][slot as usize - 1][attribute] =
+                self.values_for(&entity.attributes[attribute], term, true)?;
         }
         Ok(Value::named(entity.reference, Expr::Symbol(entity.reference, slot)))
     }
@@ -136,25 +169,27 @@ impl Runner<'_> {
             return Err(problem.at(target.span).help("write `object.attribute = ...`, or `let name = ...`"));
         };
         let field = &self.schema.entities[slot.entity].attributes[slot.attribute];
-        let (object, element) = self.graph.cell(&slot, field, target, self.system)?;
-        self.graph.objects[slot.entity][object][slot.attribute][element] = self.value_for(field, term)?;
+        let (object, cells) = self.graph.cells(&slot, field, target)?;
+        let values = self.values_for(&field.indexed(slot.indices.len()), term, false)?;
+        self.graph.objects[slot.entity][object][slot.attribute][cells].copy_from_slice(&values);
         Ok(())
     }
 
-    fn send(&mut self, name: &Name, arguments: &[Term], to: &Term, origin: Span) -> Fallible<()> {
-        let receiver = self.value(to)?;
-        let (entity, receiver) = self.names().as_object(receiver, to)?;
-        let message = self.schema.message(entity, name)?;
-        let declared = &self.schema.entities[entity].messages[message];
-        declared.expect_arguments(arguments.len(), name)?;
-        let mut key = vec![constant_value(&receiver, to)?];
-        if key[0] == 0 {
-            return Err(Diagnostic::error("range", format!("`{}` is null here", to.text())).at(to.span));
+    fn send(&mut self, send: &Send, origin: Span) -> Fallible<()> {
+        let to = &send.to;
+        for receiver in if send.is_broadcast { self.members(to)? } else { vec![self.value(to)?] } {
+            let (entity, receiver) = self.names().as_object(receiver, to)?;
+            let message = self.schema.message(entity, &send.message)?;
+            let declared = &self.schema.entities[entity].messages[message];
+            let (arguments, mut key) = (declared.given_by(send, self.schema)?, vec![constant_value(&receiver, to)?]);
+            if key[0] == 0 {
+                return Err(Diagnostic::error("range", format!("`{}` is null here", to.text())).at(to.span));
+            }
+            for (field, argument) in declared.arguments.iter().zip(arguments) {
+                key.extend(self.values_for(field, argument, false)?);
+            }
+            self.graph.messages.push(Pending { entity, message, key, origin });
         }
-        for (field, argument) in declared.arguments.iter().zip(arguments) {
-            key.push(self.value_for(field, argument)?);
-        }
-        self.graph.messages.push(Pending { entity, message, key, origin });
         Ok(())
     }
 

@@ -1,10 +1,15 @@
 //! Object-based graph grammars: objects that take a message, change their attributes and send others.
 
+mod atoms;
+mod data;
 mod declare;
 mod describe;
+mod effects;
+mod expressions;
 mod graph;
 mod implicit_steps;
 mod initial;
+mod links;
 mod names;
 mod overview;
 mod parse;
@@ -13,10 +18,12 @@ mod rules;
 mod schema;
 mod storage;
 mod story;
+mod symmetry;
 mod syntax;
 
 use std::path::Path;
 
+use self::graph::InitialGraph;
 use self::implicit_steps::ImplicitStep;
 use self::names::{Names, Place, PropertyNames, Rule};
 use self::schema::{CASCADED, Schema};
@@ -39,8 +46,15 @@ pub const FORMALISM: Formalism = Formalism {
     init: |_| None,
 };
 
-const BUFFER: &str = "BUFFER";
-const BUFFER_SIZES: std::ops::RangeInclusive<i64> = 1..=1_000_000;
+/// A parameter that a grammar has even if it does not declare it.
+struct Capacity {
+    name: &'static str,
+    default: i64,
+    most: i64,
+}
+
+const BUFFER: Capacity = Capacity { name: "BUFFER", default: 16, most: 1_000_000 };
+const LINK: Capacity = Capacity { name: "LINK", default: 4, most: 1_000 };
 
 /// An entity and a slot.
 type Object = (usize, i64);
@@ -70,8 +84,7 @@ struct LoweredGrammar {
 
 fn read(reader: &mut Reader) -> Option<Design> {
     let file = reader.only_input()?;
-    let grammar = parse::parse(file, &reader.sources.text(file), &mut reader.diagnostics);
-    let grammar = reader.or_report(grammar)?;
+    let grammar = parse::parse(file, &reader.sources.text(file), &mut reader.diagnostics)?;
     reader.summarise("entities", grammar.entities.len());
     reader.summarise("rules", grammar.entities.iter().map(|entity| entity.rules.len()).sum::<usize>());
     let name = Path::new(reader.sources.name(file)).file_stem().unwrap_or_default().to_string_lossy();
@@ -82,11 +95,30 @@ fn read(reader: &mut Reader) -> Option<Design> {
 }
 
 fn build(grammar: &Grammar, system: &mut System, reader: &mut Reader) -> Option<LoweredGrammar> {
-    let mut schema = Schema::declare(grammar, system, reader);
-    let buffer_size = buffer_size(grammar, &mut schema, reader);
-    let graph = initial::run(init_block(grammar, system.origin, reader), &schema, system, &mut reader.diagnostics);
-    let storage = reader.or_report(Storage::allocate(grammar, &schema, &graph, buffer_size, system))?;
+    let counts =
+        if grammar.may_index_by_objects() { count_objects(grammar, system.clone(), reader) } else { Vec::new() };
+    let (mut schema, buffer_size, graph) = start(grammar, &counts, system, reader);
+    if let Some(at) = counts.iter().zip(&graph.objects).position(|(&count, objects)| count != objects.len()) {
+        let name = &schema.entities[at].name;
+        let problem = Diagnostic::error(
+            "type",
+            format!("the number of `{}` objects depends on an array or a set of objects", name.text),
+        );
+        if !reader.has_errors() {
+            reader.report(problem.at(name.span).help("create them in a loop over a range"));
+        }
+        return None;
+    }
+    schema.count_objects(graph.objects.iter().map(Vec::len));
+    let mut storage = reader.or_report(Storage::allocate(grammar, &schema, &graph, buffer_size, system))?;
+    if schema.entities.iter().flat_map(|entity| entity.messages.values()).any(|message| message.ordered) {
+        let capacity = LINK.read(grammar, &mut schema, reader);
+        let components: Vec<_> = storage.entities.iter().map(|objects| objects.component).collect();
+        let links = links::allocate(grammar, &schema, &graph, capacity, &components, system);
+        storage.entities.iter_mut().zip(links).for_each(|(objects, links)| objects.links = links);
+    }
     let rules = rules::lower(grammar, &schema, &storage, system, reader);
+    symmetry::mark(&schema, &storage, system);
     let implicit_steps = implicit_steps::add(&schema, &storage, system);
 
     let written = grammar.entities.iter().flat_map(|entity| &entity.rules).map(|rule| &rule.name.text);
@@ -106,23 +138,40 @@ fn build(grammar: &Grammar, system: &mut System, reader: &mut Reader) -> Option<
     Some(model)
 }
 
-fn buffer_size(grammar: &Grammar, schema: &mut Schema, reader: &mut Reader) -> i64 {
-    let Some((declared, _)) = grammar.parameters.iter().find(|parameter| parameter.0.text == BUFFER) else {
-        let size = reader.parameter_in(BUFFER, 16, BUFFER_SIZES);
-        schema.parameters.insert(BUFFER.into(), size);
-        return size;
-    };
-    match schema.parameters.get(BUFFER) {
-        Some(&size) if BUFFER_SIZES.contains(&size) => return size,
-        Some(size) => {
-            let help = format!("give a value from {} to {}", BUFFER_SIZES.start(), BUFFER_SIZES.end());
-            reader.report(
-                Diagnostic::error("setting", format!("`{BUFFER}` cannot be {size}")).at(declared.span).help(help),
-            );
+/// Reads the declarations and runs `init`. It also gives the size of a buffer.
+fn start(grammar: &Grammar, counts: &[usize], system: &mut System, reader: &mut Reader) -> (Schema, i64, InitialGraph) {
+    let mut schema = Schema::declare(grammar, counts, system, reader);
+    let buffer_size = BUFFER.read(grammar, &mut schema, reader);
+    let graph = initial::run(init_block(grammar, system.origin, reader), &schema, system, &mut reader.diagnostics);
+    (schema, buffer_size, graph)
+}
+
+/// `init` fills arrays whose sizes are its own result. So it runs once only to count, and its errors are dropped.
+fn count_objects(grammar: &Grammar, mut system: System, reader: &mut Reader) -> Vec<usize> {
+    let known_problems = reader.diagnostics.len();
+    let (.., graph) = start(grammar, &[], &mut system, reader);
+    reader.diagnostics.truncate(known_problems);
+    graph.objects.iter().map(Vec::len).collect()
+}
+
+impl Capacity {
+    fn read(&self, grammar: &Grammar, schema: &mut Schema, reader: &mut Reader) -> i64 {
+        let Self { name, default, most } = *self;
+        let Some((declared, _)) = grammar.parameters.iter().find(|parameter| parameter.0.text == name) else {
+            let size = reader.parameter_in(name, default, 1..=most);
+            schema.parameters.insert(name.into(), size);
+            return size;
+        };
+        match schema.parameters.get(name) {
+            Some(&size) if (1..=most).contains(&size) => return size,
+            Some(size) => {
+                let problem = Diagnostic::error("setting", format!("`{name}` cannot be {size}")).at(declared.span);
+                reader.report(problem.help(format!("give a value from 1 to {most}")));
+            }
+            None => {}
         }
-        None => {}
+        most
     }
-    *BUFFER_SIZES.end()
 }
 
 fn init_block<'g>(grammar: &'g Grammar, whole: Span, reader: &mut Reader) -> &'g [Statement] {

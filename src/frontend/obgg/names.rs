@@ -1,22 +1,45 @@
 //! What a name means in each place where an expression may stand.
 
+use super::data::{Data, Shape, tuples};
 use super::graph::{InitialGraph, Slot, binding_key, constant_value};
 use super::schema::{CASCADED, Field, Schema};
 use super::storage::Storage;
 use super::syntax::split_indices;
-use crate::ir::{ActionId, Expr, System, Trigger, TypeId};
-use crate::property::{Bindings, Member, Name, Scope, Sort, Term, TermKind, Value, value};
+use crate::ir::{ActionId, Expr, Fairness, Formula, NoteId, Observed, Op, Strength, System, TypeId};
+use crate::property::{
+    Bindings, HowMany, Logic, Member, Name, Scope, Sort, Term, TermKind, Value, fairness_of_actions,
+};
 use crate::source::{Diagnostic, Fallible};
 
-/// A rule as properties and traces name it.
+/// A rule as properties and traces name it. Its action's parameters are the receiver, the message's arguments, the
+/// link of an ordered message, and its choices.
 pub struct Rule {
     pub name: Name,
     pub action: ActionId,
     pub entity: usize,
-    pub message: usize,
+    pub message: Option<usize>,
     /// What the rule calls the message's arguments.
-    pub arguments: Vec<(String, Option<Value>)>,
+    pub arguments: Vec<Local>,
     pub guard: Option<Term>,
+    pub choice_parameters: usize,
+    /// The note of each choice, the words before its value, and the value's type.
+    pub choices: Vec<(NoteId, String, TypeId)>,
+}
+
+/// An argument, a `let`, a `var`, or the variable of a loop or a choice.
+#[derive(Clone)]
+pub struct Local {
+    pub name: String,
+    /// Nothing if its definition had an error.
+    pub data: Option<Data>,
+    /// That of a `var`, whose cells are locals of the IR.
+    pub declaration: Option<Field>,
+}
+
+impl Local {
+    pub fn new(name: &Name, data: impl Into<Option<Data>>) -> Self {
+        Self { name: name.text.clone(), data: data.into(), declaration: None }
+    }
 }
 
 /// What only a property can name.
@@ -40,21 +63,24 @@ pub struct Names<'a> {
     pub place: Place<'a>,
     /// The entity and the object that `self` is.
     pub receiver: Option<(usize, Expr)>,
-    /// Arguments and `let`s, innermost last. One whose definition had an error has no value.
-    pub locals: Vec<(String, Option<Value>)>,
+    /// Innermost last.
+    pub locals: Vec<Local>,
+    /// The functions that are being written out.
+    pub calls: Vec<&'a Name>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(system: &'a mut System, schema: &'a Schema, place: Place<'a>) -> Self {
-        Self { system, schema, place, receiver: None, locals: Vec::new() }
+        Self { system, schema, place, receiver: None, locals: Vec::new(), calls: Vec::new() }
     }
 
-    /// The wanted sort also tells which enumeration is meant, if several have a value of this name.
+    /// The names of the same place, with another `self` and other locals.
+    pub fn inside(&mut self, receiver: Option<(usize, Expr)>, locals: Vec<Local>) -> Names<'_> {
+        Names { receiver, locals, calls: self.calls.clone(), ..Names::new(self.system, self.schema, self.place) }
+    }
+
     pub fn typed(&mut self, term: &Term, wanted: Sort, bound: &Bindings) -> Fallible<Expr> {
-        match self.enum_values(term, bound).into_iter().find(|known| known.sort == wanted) {
-            Some(known) => Ok(known.expr),
-            None => value(self, term, bound)?.expect(wanted, term, self.system),
-        }
+        self.data(term, Some(wanted), bound)?.single(term)?.expect(wanted, term, self.system)
     }
 
     pub fn constant(&mut self, term: &Term, wanted: Sort) -> Fallible<i64> {
@@ -62,16 +88,20 @@ impl<'a> Names<'a> {
         constant_value(&expr, term)
     }
 
-    pub fn constant_for(&mut self, field: &Field, term: &Term) -> Fallible<i64> {
-        let constant = self.constant(term, field.sort)?;
-        if self.system[field.ty].range().contains(constant) {
-            return Ok(constant);
-        }
-        let problem = Diagnostic::error("range", format!("{} {constant}", field.out_of_range(self.system)));
-        Err(problem
-            .at(term.span)
-            .related(field.name.span, "declared here")
-            .help("widen the range, or change the value"))
+    /// The cells of a constant for a field. If it `may_fill`, one value stands for every element of an array.
+    pub fn constants_for(&mut self, field: &Field, term: &Term, may_fill: bool) -> Fallible<Vec<i64>> {
+        let data = self.data(term, field.shape.hint(), &Bindings::default())?;
+        let fills = may_fill && data.is_single() && !field.shape.is_set;
+        let shape = if fills { Shape::single(field.shape.ty, field.shape.sort) } else { field.shape.clone() };
+        let (cells, fits) = data.fit(&shape, term, self.system)?;
+        let values = cells.iter().map(|cell| constant_value(cell, term)).collect::<Fallible<Vec<i64>>>()?;
+        let message = match values.iter().find(|&&value| !self.system[shape.ty].range().contains(value)) {
+            Some(value) => format!("{} {value}", field.out_of_range(self.system)),
+            None if fits != Expr::TRUE => field.cannot_hold(term),
+            None => return Ok(values.repeat(field.shape.size() / shape.size())),
+        };
+        let problem = Diagnostic::error("range", message).at(term.span).related(field.name.span, "declared here");
+        Err(problem.help("widen the range, or change the value"))
     }
 
     /// The entity and the reference that a term stands for.
@@ -79,9 +109,9 @@ impl<'a> Names<'a> {
         let named = term.as_name().filter(|name| bound.get(&name.text).is_none());
         let found = match named.and_then(|name| self.variable(name)) {
             Some(variable) => variable?,
-            None => value(self, term, bound)?,
+            None => self.data(term, None, bound)?,
         };
-        self.as_object(found, term)
+        self.as_object(found.single(term)?, term)
     }
 
     pub fn as_object(&self, found: Value, term: &Term) -> Fallible<(usize, Expr)> {
@@ -89,8 +119,8 @@ impl<'a> Names<'a> {
         Ok((self.schema.entity_of(found.sort).ok_or_else(problem)?, found.expr))
     }
 
-    fn local(&self, name: &Name) -> Option<&Option<Value>> {
-        self.locals.iter().rev().find(|local| local.0 == name.text).map(|local| &local.1)
+    pub fn local(&self, name: &Name) -> Option<&Local> {
+        self.locals.iter().rev().find(|local| local.name == name.text)
     }
 
     fn is_own_attribute(&self, name: &Name) -> bool {
@@ -106,11 +136,11 @@ impl<'a> Names<'a> {
     }
 
     /// Everything but rules and the values of enumerations.
-    fn variable(&self, name: &Name) -> Option<Fallible<Value>> {
+    fn variable(&self, name: &Name) -> Option<Fallible<Data>> {
         if let Some(local) = self.local(name) {
-            return Some(local.clone().ok_or_else(|| Diagnostic::error(CASCADED, "")));
+            return Some(local.data.clone().ok_or_else(|| Diagnostic::error(CASCADED, "")));
         }
-        match (&self.receiver, name.text.as_str()) {
+        let found = match (&self.receiver, name.text.as_str()) {
             (_, "null") => Some(Ok(Value { expr: Expr::Int(0), sort: Sort::Null })),
             (Some((entity, object)), "self") => {
                 Some(Ok(Value::named(self.schema.entities[*entity].reference, object.clone())))
@@ -120,11 +150,12 @@ impl<'a> Names<'a> {
                 None => self.schema.parameters.get(text).map(|&value| Ok(Value::integer(Expr::Int(value)))),
                 binding => binding,
             },
-        }
+        };
+        found.map(|value| value.map(Data::from))
     }
 
     /// The values of enumerations that a term may name.
-    fn enum_values(&self, term: &Term, bound: &Bindings) -> Vec<Value> {
+    pub fn enum_values(&self, term: &Term, bound: &Bindings) -> Vec<Value> {
         let is_hidden = |name: &Name| {
             bound.get(&name.text).is_some() || self.is_own_attribute(name) || self.variable(name).is_some()
         };
@@ -136,8 +167,27 @@ impl<'a> Names<'a> {
         self.schema.enumerations.values().filter_map(value_in).collect()
     }
 
-    fn name(&mut self, name: &Name, term: &Term, bound: &Bindings) -> Fallible<Value> {
-        if let Some(found) = self.variable(name).or_else(|| self.event(name, None, bound)) {
+    /// A name, an attribute, or an element of either.
+    pub fn named(&mut self, term: &Term, bound: &Bindings) -> Fallible<Data> {
+        let (base, indices) = split_indices(term);
+        let is_indexable = |local: &Local| local.data.as_ref().is_none_or(|data| !data.is_single());
+        let is_local =
+            base.as_name().and_then(|name| self.local(name)).is_some_and(|it| indices.is_empty() || is_indexable(it));
+        let whole = match &base.kind {
+            TermKind::Name(name) if is_local => self.name(name, base, bound)?,
+            TermKind::Field(owner, name) if let Some(called) = self.call_on(owner, name, bound)? => called,
+            _ if let Some(slot) = self.slot(term, bound)? => return self.read(slot, term),
+            TermKind::Name(name) if indices.is_empty() || self.function(name).is_some() => {
+                self.name(name, base, bound)?
+            }
+            TermKind::Name(_) => return self.indexed_binding(term, bound).map(Data::from),
+            _ => self.data(base, None, bound)?,
+        };
+        indices.into_iter().try_fold(whole, |array, index| self.element(&array, base, index, bound))
+    }
+
+    fn name(&mut self, name: &Name, term: &Term, bound: &Bindings) -> Fallible<Data> {
+        if let Some(found) = self.variable(name).or_else(|| Some(self.event(name, None, bound)?.map(Data::from))) {
             return found;
         }
         let mut values = self.enum_values(term, bound);
@@ -145,7 +195,41 @@ impl<'a> Names<'a> {
             let problem = Diagnostic::error("ambiguous", format!("several enumerations have a `{}`", name.text));
             return Err(problem.at(name.span).help("assign or compare it directly, so that its type is known"));
         }
-        values.pop().ok_or_else(|| self.unknown(name))
+        match values.pop() {
+            Some(value) => Ok(value.into()),
+            None if self.function(name).is_some() => self.call(name, &[], None, bound),
+            None => self.every(name).unwrap_or_else(|| Err(self.unknown(name))),
+        }
+    }
+
+    /// A type as the set of its values. Of an entity, those are the objects that exist.
+    fn every(&self, name: &Name) -> Option<Fallible<Data>> {
+        let shape = self.schema.find_type(&name.text).filter(|shape| shape.axes.is_empty())?;
+        let (members, entity) = (self.schema.values_of(&shape, self.system), self.schema.entity_of(shape.sort));
+        Some(match (entity, self.place) {
+            (None, _) => members.refuse_size(name.span).map(|members| Data::set(members, |_| Expr::TRUE)),
+            (Some(entity), Place::Rule(storage) | Place::Property(&PropertyNames { storage, .. })) => {
+                Ok(Data::set(members, |object| storage.entities[entity].is_live(object)))
+            }
+            (Some(entity), Place::Init(graph)) => {
+                Ok(Data::set(members.up_to(graph.objects[entity].len() as i64), |_| Expr::TRUE))
+            }
+            (Some(_), Place::Declaration) => {
+                let problem = Diagnostic::error("type", format!("there is no `{}` before `init`", name.text));
+                Err(problem.at(name.span).help("set the attribute in `init`"))
+            }
+        })
+    }
+
+    /// The set that a name stands for. `near` is any term of its file.
+    fn named_set(&mut self, name: &Name, near: &Term, bound: &Bindings) -> Fallible<Data> {
+        let term = near.naming(name);
+        let is_known = self.variable(name).is_some() || self.is_own_attribute(name) || self.function(name).is_some();
+        if !is_known && self.schema.find_type(&name.text).is_none() {
+            self.schema.entity_named(name)?;
+        }
+        let set = self.data(&term, None, bound)?;
+        set.members(&term, self.system).map(|_| set)
     }
 
     pub fn unknown(&self, name: &Name) -> Diagnostic {
@@ -153,12 +237,12 @@ impl<'a> Names<'a> {
             let problem = Diagnostic::error("unknown-name", "there is no `self` here").at(name.span);
             return problem.help("`self` is the receiver, in a rule and in `Rule(...)`");
         }
-        let mut known: Vec<&str> = self.locals.iter().map(|local| local.0.as_str()).collect();
+        let mut known: Vec<&str> = self.locals.iter().map(|local| local.name.as_str()).collect();
         if let Some((entity, _)) = self.receiver {
             known.extend(self.schema.entities[entity].attributes.keys().map(String::as_str));
         }
         known.extend(self.graph().into_iter().flat_map(InitialGraph::names));
-        known.extend(self.schema.parameters.keys().map(String::as_str));
+        known.extend(self.schema.parameters.keys().chain(self.schema.definitions.keys()).map(String::as_str));
         known.extend(self.schema.enumerations.values().flat_map(|&ty| &self.system[ty].symbols).map(String::as_str));
         let kind = match self.place {
             Place::Declaration => "parameter or value",
@@ -178,7 +262,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// The attribute that `a`, `object.a` or `object.a[i]` is; nothing for any other term.
+    /// The attribute or the part of one that `a`, `object.a` or `object.a[i]` is; nothing for any other term.
     pub fn slot(&mut self, term: &Term, bound: &Bindings) -> Fallible<Option<Slot>> {
         let (base, indices) = split_indices(term);
         let ((entity, object), name) = match (&base.kind, self.receiver.clone()) {
@@ -187,17 +271,23 @@ impl<'a> Names<'a> {
             _ => return Ok(None),
         };
         let attribute = self.schema.attribute(entity, name)?;
-        let declared = &self.schema.entities[entity].attributes[attribute];
-        if declared.dimensions.len() != indices.len() {
-            let written = format!("{}{}", name.text, "[...]".repeat(declared.dimensions.len()));
-            let problem = Diagnostic::error("type", format!("`{}` has the wrong number of indices", term.text()));
-            return Err(problem.at(term.span).help(format!("write `{written}`")));
-        }
-        let indices = indices.iter().map(|index| self.typed(index, Sort::Int, bound)).collect::<Fallible<_>>()?;
+        let indices = self.indices(&self.schema.entities[entity].attributes[attribute], &indices, term, bound)?;
         Ok(Some(Slot { entity, attribute, object, indices }))
     }
 
-    fn owner(&mut self, owner: &Term, whole: &Term, bound: &Bindings) -> Fallible<(usize, Expr)> {
+    /// The indices that `whole` gives a field. There may be fewer than it takes.
+    pub fn indices(&mut self, field: &Field, indices: &[&Term], whole: &Term, bound: &Bindings) -> Fallible<Vec<Expr>> {
+        let dimensions = field.shape.dimensions();
+        if indices.len() > dimensions.len() {
+            let member = if field.shape.is_set { "x in " } else { "" };
+            let written = format!("{member}{}{}", field.name.text, "[...]".repeat(dimensions.len()));
+            let problem = Diagnostic::error("type", format!("`{}` has the wrong number of indices", whole.text()));
+            return Err(problem.at(whole.span).help(format!("write `{written}`")));
+        }
+        indices.iter().zip(dimensions).map(|(index, axis)| self.typed(index, axis.sort, bound)).collect()
+    }
+
+    pub fn owner(&mut self, owner: &Term, whole: &Term, bound: &Bindings) -> Fallible<(usize, Expr)> {
         if matches!(self.place, Place::Rule(_)) && owner.as_name().is_none_or(|name| name.text != "self") {
             let problem = Diagnostic::error("foreign", "a rule touches only the attributes of its own object");
             return Err(problem.at(whole.span).help(format!("send a message to `{}` instead", owner.text())));
@@ -205,18 +295,20 @@ impl<'a> Names<'a> {
         self.object(owner, bound)
     }
 
-    fn read(&self, slot: Slot, term: &Term) -> Fallible<Value> {
+    fn read(&self, slot: Slot, term: &Term) -> Fallible<Data> {
         let field = &self.schema.entities[slot.entity].attributes[slot.attribute];
+        let shape = field.shape.indexed(slot.indices.len());
         let storage = match self.place {
             Place::Rule(storage) | Place::Property(&PropertyNames { storage, .. }) => storage,
             Place::Init(graph) => {
-                let cell = graph.cell(&slot, field, term, self.system)?;
-                return Ok(Value { expr: self.system.constant(field.ty, graph.get(&slot, cell)), sort: field.sort });
+                let (object, cells) = graph.cells(&slot, field, term)?;
+                let values = &graph.objects[slot.entity][object][slot.attribute][cells];
+                return Ok(shape.with_cells(values.iter().map(|&value| self.system.constant(shape.ty, value))));
             }
             Place::Declaration => return Err(Diagnostic::error("type", "a constant is needed here").at(term.span)),
         };
         let variable = storage.entities[slot.entity].attributes[slot.attribute];
-        Ok(Value { expr: Expr::read(variable, [slot.object].into_iter().chain(slot.indices)), sort: field.sort })
+        Ok(shape.with_cells(tuples(&shape.axes).map(|rest| Expr::read(variable, slot.followed_by(rest)))))
     }
 
     /// `proc[3]`, as `init` named it.
@@ -237,135 +329,62 @@ impl<'a> Names<'a> {
     }
 }
 
-/// The atoms of properties: that a rule was applied, what waits, what has crashed, and "every object".
-impl Names<'_> {
-    /// `Rule` or `Rule(condition)`; nothing if there is no such rule.
-    fn event(&mut self, name: &Name, condition: Option<&Term>, bound: &Bindings) -> Option<Fallible<Value>> {
-        let Place::Property(property_names) = self.place else { return None };
-        let rule = property_names.rules.iter().find(|rule| rule.name.text == name.text && self.receiver.is_none())?;
-        let holds = condition.map_or(Ok(Expr::TRUE), |condition| self.condition_on(rule, condition, bound));
-        Some(holds.map(|holds| {
-            let title = match holds {
-                Expr::Bool(true) => name.text.clone(),
-                _ => format!("{}({})", name.text, self.system.show(&holds)),
-            };
-            Value::boolean(self.system.event(title, vec![Trigger::Action(rule.action, holds)]))
-        }))
-    }
-
-    /// An argument goes by the rule's name for it, and by the message's where that hides nothing.
-    fn condition_on(&mut self, rule: &Rule, condition: &Term, bound: &Bindings) -> Fallible<Expr> {
-        let entity = &self.schema.entities[rule.entity];
-        let declared = entity.messages[rule.message].arguments.iter().zip(&rule.arguments);
-        let declared = declared.map(|(field, argument)| (field.name.text.clone(), argument.1.clone()));
-        let is_free = |name: &String| !entity.attributes.contains_key(name);
-        let mut inner = Names {
-            locals: declared.filter(|local| is_free(&local.0)).chain(rule.arguments.iter().cloned()).collect(),
-            receiver: Some((rule.entity, Expr::Local(self.system[rule.action].params[0]))),
-            ..Names::new(self.system, self.schema, self.place)
-        };
-        let holds = inner.typed(condition, Sort::Bool, bound)?;
-        if holds.contains(&|part| *part == Expr::Ended) {
-            let problem = Diagnostic::error("type", "`final` and `deadlock` cannot stand inside a rule's condition");
-            return Err(problem.at(condition.span).help(format!("write `{} && ...`", rule.name.text)));
-        }
-        Ok(holds)
-    }
-
-    fn atom(&mut self, words: &PropertyNames, name: &Name, arguments: &[Term], bound: &Bindings) -> Fallible<Value> {
-        if let [_, extra, ..] = arguments {
-            let problem = Diagnostic::error("arity", format!("`{}` takes one argument here", name.text));
-            return Err(problem.at(extra.span).help("join conditions with `&&`, as in `Rule(a == 1 && b)`"));
-        }
-        match arguments.first() {
-            Some(what) if name.is_word("pending") => self.pending(words.storage, what, bound),
-            condition if let Some(event) = self.event(name, condition, bound) => event,
-            Some(object) if name.is_word("crashed") => {
-                let (entity, slot) = self.object(object, bound)?;
-                let never = || {
-                    let entity = &self.schema.entities[entity].name.text;
-                    Diagnostic::error("type", format!("a `{entity}` never crashes"))
-                        .at(object.span)
-                        .help(format!("declare it as `entity {entity} may crash`"))
-                };
-                Ok(Value::boolean(Expr::read(words.storage.entities[entity].crashed.ok_or_else(never)?, [slot])))
-            }
-            _ if self.receiver.is_some() => {
-                Err(Diagnostic::error("type", "a rule's condition cannot name another event").at(name.span))
-            }
-            _ => {
-                let rules = words.rules.iter().map(|rule| rule.name.text.as_str());
-                Err(self.schema.unknown("rule", name, rules.chain(["pending", "crashed"])))
-            }
-        }
-    }
-
-    /// `pending(object.Message)`, or `pending(object)` for all its messages.
-    fn pending(&mut self, storage: &Storage, what: &Term, bound: &Bindings) -> Fallible<Value> {
-        if let TermKind::Field(owner, name) = &what.kind {
-            let (entity, object) = self.object(owner, bound)?;
-            let message = self.schema.message(entity, name);
-            if message.is_ok() || self.schema.attribute(entity, name).is_err() {
-                let mailbox = &storage.entities[entity].mailboxes[message?];
-                return Ok(Value::integer(mailbox.pending.total(self.system, &[Some(object)])));
-            }
-        }
-        let (entity, object) = self.object(what, bound)?;
-        Ok(Value::integer(storage.entities[entity].waiting(object, self.system)))
-    }
-
-    /// The objects of an entity, or the values of an enumeration.
-    fn domain(&mut self, variable: &Name, domain: Option<&Name>) -> Fallible<Vec<Member>> {
-        let (Place::Property(property_names), Some(domain)) = (self.place, domain) else {
-            let help = format!("write `{0} in LOW..HIGH` or `{0}: Entity`", variable.text);
-            return Err(Diagnostic::error("type", format!("`{}` needs a range", variable.text))
-                .at(variable.span)
-                .help(help));
-        };
-        let member = |ty, value, live| Member { value: Value::named(ty, Expr::Symbol(ty, value)), live };
-        if let Some(&ty) = self.schema.enumerations.get(&domain.text) {
-            return Ok(self.system[ty].values().map(|value| member(ty, value, Expr::TRUE)).collect());
-        }
-        let entity = self.schema.entity_named(domain)?;
-        let (ty, objects) = (self.schema.entities[entity].reference, &property_names.storage.entities[entity]);
-        Ok((1..=objects.most).map(|slot| member(ty, slot, objects.is_live(Expr::Symbol(ty, slot)))).collect())
-    }
-}
-
 impl Scope for Names<'_> {
     fn system(&mut self) -> &mut System {
         self.system
     }
 
     fn operand(&mut self, term: &Term, bound: &Bindings) -> Fallible<Value> {
-        let is_local = term.as_name().is_some_and(|name| self.local(name).is_some());
-        if !is_local && let Some(slot) = self.slot(term, bound)? {
-            return self.read(slot, term);
-        }
-        match (&term.kind, self.place) {
-            (TermKind::Name(name), _) => self.name(name, term, bound),
-            (TermKind::Index(_), _) => self.indexed_binding(term, bound),
-            (TermKind::Call(name, arguments), Place::Property(property_names)) => {
-                self.atom(property_names, name, arguments, bound)
-            }
-            (TermKind::Call(..), _) => Err(Diagnostic::error("type", "`new` cannot stand here")
-                .at(term.span)
-                .help("create the object in a statement of its own, as in `let x = new ...;`")),
-            _ => {
-                Err(Diagnostic::error("type", format!("`{}` means nothing in a graph grammar", term.text()))
-                    .at(term.span))
-            }
-        }
+        self.compound(term, None, bound)?.single(term)
     }
 
-    fn equality(&mut self, left: &Term, right: &Term, bound: &Bindings) -> Option<Fallible<Expr>> {
-        let (named, other) = [(right, left), (left, right)].into_iter().find(|(named, other)| {
-            !self.enum_values(named, bound).is_empty() && self.enum_values(other, bound).is_empty()
-        })?;
-        Some(value(self, other, bound).and_then(|other| Ok(other.expr.equals(self.typed(named, other.sort, bound)?))))
+    fn comparison(&mut self, op: Op, operands: [&Term; 2], bound: &Bindings) -> Option<Fallible<Expr>> {
+        Some(self.compare(op, operands, bound))
     }
 
-    fn members(&mut self, variable: &Name, domain: Option<&Name>, _body: &Term) -> Fallible<Vec<Member>> {
-        self.domain(variable, domain)
+    fn members(&mut self, variable: &Name, domain: Option<&Name>, body: &Term) -> Fallible<Vec<Member>> {
+        let Some(domain) = domain else {
+            let help = format!("write `{0} in LOW..HIGH` or `{0}: Entity`", variable.text);
+            return Err(Diagnostic::error("type", format!("`{}` needs a range", variable.text))
+                .at(variable.span)
+                .help(help));
+        };
+        let set = match self.every(domain) {
+            Some(set) => set?,
+            None => self.named_set(domain, body, &Bindings::default())?,
+        };
+        let members = set.axes[0].constants().zip(set.cells).filter(|member| member.1 != Expr::FALSE);
+        Ok(members.map(|(expr, live)| Member { value: Value { expr, sort: set.axes[0].sort }, live }).collect())
+    }
+
+    fn within(
+        &mut self,
+        member: &Term,
+        how_many: HowMany,
+        set: &Name,
+        _: Logic,
+        bound: &Bindings,
+    ) -> Fallible<Formula> {
+        if how_many != HowMany::Some {
+            return Err(Diagnostic::error("type", "this kind of model has no contexts for `in`").at(set.span));
+        }
+        let text = format!("{} in {}", member.text(), set.text);
+        let set = self.named_set(set, member, bound)?;
+        Ok(Formula::atom(self.membership(member, &set, bound)?, text))
+    }
+
+    fn observed(&mut self, term: &Term) -> Option<Fallible<Observed>> {
+        Some(self.data(term, None, &Bindings::default()).map(|data| data.observed()))
+    }
+
+    /// A fair rule is applied in the end, but owes nothing to each of its choices.
+    fn fairness(&mut self, strength: Strength, name: &Name) -> Fallible<Vec<Fairness>> {
+        let rules = if let Place::Property(names) = self.place { names.rules } else { &[] };
+        let mut fairness = fairness_of_actions(self.system, strength, name)?;
+        for obligation in &mut fairness {
+            let rule = rules.iter().find(|rule| obligation.actions == [rule.action]);
+            obligation.by_params -= rule.map_or(0, |rule| rule.choice_parameters);
+        }
+        Ok(fairness)
     }
 }

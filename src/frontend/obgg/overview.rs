@@ -32,16 +32,19 @@ impl LoweredGrammar {
             return warnings;
         }
         for rule in self.rules.iter().filter(|rule| system[rule.action].instances.is_empty()) {
-            let message = &self.schema.entities[rule.entity].messages[rule.message].name.text;
-            let is_sent =
-                self.storage.entities[rule.entity].mailboxes[rule.message].pending.keys(system).next().is_some();
-            let why = if is_sent { "its guard never holds".into() } else { format!("`{message}` is never sent") };
+            let mailboxes = &self.storage.entities[rule.entity].mailboxes;
+            let why = match rule.message.filter(|&message| mailboxes[message].pending.keys(system).next().is_none()) {
+                Some(unsent) => {
+                    format!("`{}` is never sent", self.schema.entities[rule.entity].messages[unsent].name.text)
+                }
+                None => "its guard never holds".into(),
+            };
             let warning = Diagnostic::warning("dead-rule", format!("`{}` can never be applied: {why}", rule.name.text));
             warnings.push(warning.at(rule.name.span));
         }
         for (index, entity) in self.schema.entities.iter().enumerate() {
             for (at, message) in entity.messages.values().enumerate() {
-                if self.rules.iter().all(|rule| (rule.entity, rule.message) != (index, at)) {
+                if self.rules.iter().all(|rule| (rule.entity, rule.message) != (index, Some(at))) {
                     let name = &message.name.text;
                     let warning = Diagnostic::warning("unread-message", format!("no rule takes `{name}`"));
                     warnings.push(
@@ -68,12 +71,13 @@ impl LoweredGrammar {
             dot.close_cluster();
         }
         for (sender, taker) in self.rules.iter().cartesian_product(&self.rules) {
-            let sent = self.storage.entities[taker.entity].mailboxes[taker.message].sent;
+            let Some(taken) = taker.message else { continue };
+            let sent = self.storage.entities[taker.entity].mailboxes[taken].sent;
             if Stmt::any_in(
                 &system[sender.action].effect,
                 |kind| matches!(kind, StmtKind::Note(note, _) if *note == sent),
             ) {
-                let message = &self.schema.entities[taker.entity].messages[taker.message].name.text;
+                let message = &self.schema.entities[taker.entity].messages[taken].name.text;
                 dot.edge(Id::text(&sender.name.text), Id::text(&taker.name.text), Attributes::label(message));
             }
         }

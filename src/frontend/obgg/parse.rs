@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use pest::iterators::Pair;
 
-use super::syntax::{self, Entity, Field, Grammar, Message, Statement, StatementKind, Type};
-use crate::ir::Quantifier;
+use super::syntax::{
+    self, Attribute, Definition, Entity, Grammar, Message, Scalar, Send, Statement, StatementKind, Type,
+};
+use crate::ir::{Op, Quantifier};
 use crate::limits;
 use crate::property::precedence::{Piece, group};
 use crate::property::{Binder, Domain, Infix, Name, Prefix, Term, TermKind, parse_declaration};
+use crate::source::recovery::Language;
 use crate::source::text::{Excerpt, too_deep};
 use crate::source::{Diagnostic, Fallible, FileId, Span};
 
@@ -17,25 +20,54 @@ use crate::source::{Diagnostic, Fallible, FileId, Span};
 #[grammar = "grammars/obgg.pest"]
 struct Parser;
 
-/// A malformed property goes to `problems`, and does not hide the rest.
-pub fn parse(file: FileId, text: &Arc<str>, problems: &mut Vec<Diagnostic>) -> Fallible<Grammar> {
-    let builder = Builder { excerpt: Excerpt::whole(file, text), text };
-    let mut grammar = Grammar::default();
-    for pair in builder.excerpt.parse::<Parser, _>(Rule::file, expected)?.into_inner() {
-        let node = builder.node(pair);
-        match node.pair.as_rule() {
-            Rule::parameter => grammar.parameters.push((node.name()?, node.expression()?)),
-            Rule::enumeration => grammar.enumerations.push((node.name()?, node.names().skip(1).collect())),
-            Rule::entity => grammar.entities.push(node.entity()?),
-            Rule::init => grammar.inits.push((node.one(Rule::init_word)?.span(), node.block()?)),
-            Rule::embedded_property => match parse_declaration(builder.excerpt.part(&node.pair), text) {
-                Ok(declaration) => grammar.properties.push(declaration),
-                Err(problem) => problems.push(problem),
-            },
-            _ => {}
+const LANGUAGE: Language = Language {
+    has_blocks: true,
+    constructs: &[
+        ("param", "parameter", "param NAME = VALUE;"),
+        ("enum", "enumeration", "enum Name { A, B }"),
+        ("type", "type", "type Name = LOW..HIGH;"),
+        ("def", "function", "def name(a, b) = VALUE;"),
+        ("entity", "entity", "entity Name { attr ...; message ...; rule ... }"),
+        ("init", "`init`", "init { STATEMENTS }"),
+        ("attr", "attribute", "attr name: TYPE = VALUE;"),
+        ("message", "message", "message Name(argument: TYPE, ...);"),
+        ("rule", "rule", "rule Name on Message(argument, ...) when CONDITION { STATEMENTS }"),
+        ("send", "`send`", "send Message(VALUE, ...) to OBJECT;"),
+        ("let", "`let`", "let name = VALUE;"),
+        ("var", "`var`", "var name: TYPE = VALUE;"),
+        ("choose", "`choose`", "choose name in LOW..HIGH when CONDITION;"),
+        ("either", "`either`", "either { STATEMENTS } or { STATEMENTS }"),
+        ("if", "`if`", "if CONDITION { STATEMENTS } else { STATEMENTS }"),
+        ("for", "loop", "for name in LOW..HIGH { STATEMENTS }"),
+        ("assert", "assertion", "assert CONDITION;"),
+        ("invariant", "property", "invariant name: CONDITION;"),
+    ],
+    slips: &[
+        (":=", "to assign, write `=`"),
+        ("++", "write `+= 1`"),
+        ("elif", "write `else if`"),
+        ("while", "there is no `while`; use `for`, or a rule that applies again"),
+        ("return", "there is no `return`; put the rest under an `if`"),
+        ("const", "write `param`"),
+        ("...", "a range has two dots"),
+    ],
+    reserved: &[
+        "param", "enum", "entity", "limit", "attr", "message", "rule", "on", "when", "init", "in", "send", "to", "let",
+        "if", "else", "for", "self", "null", "new", "bool", "true", "false",
+    ],
+};
+
+/// A malformed property does not keep the rest from being read.
+pub fn parse(file: FileId, text: &Arc<str>, problems: &mut Vec<Diagnostic>) -> Option<Grammar> {
+    LANGUAGE.read::<Parser, _, _>((file, text), Rule::file, expected, problems, |excerpt, file, problems| {
+        let (builder, mut grammar, mut is_whole) = (Builder { excerpt, text }, Grammar::default(), true);
+        for node in builder.node(file).children() {
+            let declared = node.declare(&mut grammar);
+            is_whole &= declared.is_ok() || node.pair.as_rule() == Rule::embedded_property;
+            problems.extend(declared.err());
         }
-    }
-    Ok(grammar)
+        is_whole.then_some(grammar)
+    })?
 }
 
 fn expected(rule: Rule) -> Option<&'static str> {
@@ -54,15 +86,18 @@ fn expected(rule: Rule) -> Option<&'static str> {
         Rule::to_word => "`to`",
         Rule::when_word => "`when`",
         Rule::crash_word => "`crash`",
-        Rule::message_word => "`message`",
-        Rule::attr_word => "`attr`",
+        Rule::restart_word => "`restart`",
+        Rule::or_word => "`or`",
+        Rule::def_word => "`def`",
+        Rule::message_word | Rule::message => "`message`",
+        Rule::attr_word | Rule::attribute => "`attr`",
         Rule::rule_word => "`rule`",
         Rule::send_word => "a statement",
-        Rule::bool_word => "a type",
+        Rule::bool_word | Rule::value_type | Rule::scalar => "a type",
         Rule::infix => "an operator",
         Rule::name => "a name",
-        Rule::expression | Rule::integer | Rule::range => "a value",
-        Rule::file | Rule::param_word => "`param`, `enum`, `entity`, `init`, a property",
+        Rule::expression | Rule::integer | Rule::argument | Rule::middle | Rule::bound | Rule::domain => "a value",
+        Rule::file | Rule::param_word => "`param`, `enum`, `type`, `def`, `entity`, `init`, a property",
         _ => return None,
     })
 }
@@ -134,45 +169,94 @@ impl<'a> Node<'a> {
         self.optional(wrapper).map(|wrapper| wrapper.expression()).transpose()
     }
 
-    fn range(&self) -> Fallible<[Term; 2]> {
-        self.one(Rule::range)?.each(Rule::expression, Self::as_term)?.try_into().map_err(|_| self.incomplete())
+    fn optional_value(&self) -> Fallible<Option<Term>> {
+        self.optional(Rule::expression).map(|value| value.as_term()).transpose()
+    }
+
+    fn ends(&self, rule: Rule) -> Fallible<Box<[Term; 2]>> {
+        self.each(rule, Self::as_term)?.try_into().map_err(|_| self.incomplete())
+    }
+
+    fn listed_names(&self) -> Option<Vec<Name>> {
+        self.optional(Rule::name_list).map(|list| list.names().collect())
+    }
+
+    fn declare(&self, grammar: &mut Grammar) -> Fallible<()> {
+        let Builder { excerpt, text } = self.builder;
+        match self.pair.as_rule() {
+            Rule::parameter => grammar.parameters.push((self.name()?, self.expression()?)),
+            Rule::enumeration => grammar.enumerations.push((self.name()?, self.names().skip(1).collect())),
+            Rule::alias => grammar.aliases.push(self.typed_name()?),
+            Rule::definition => grammar.definitions.push(self.definition()?),
+            Rule::entity => grammar.entities.push(self.entity()?),
+            Rule::init => grammar.inits.push((self.one(Rule::init_word)?.span(), self.block()?)),
+            Rule::embedded_property => grammar.properties.push(parse_declaration(excerpt.part(&self.pair), text)?),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn definition(&self) -> Fallible<Definition> {
+        Ok(Definition {
+            name: self.name()?,
+            parameters: self.listed_names().unwrap_or_default(),
+            body: self.expression()?,
+        })
     }
 
     fn entity(&self) -> Fallible<Entity> {
         let attribute = |node: &Self| {
-            let initial = node.optional(Rule::expression).map(|initial| initial.as_term()).transpose()?;
-            Ok((node.one(Rule::field_type)?.field()?, initial))
+            let (name, ty) = node.one(Rule::typed_name)?.typed_name()?;
+            let durable = node.optional(Rule::durable_word).map(|word| word.span());
+            Ok(Attribute { name, ty, initial: node.optional_value()?, durable })
         };
+        let failure = self.optional(Rule::may_crash);
         Ok(Entity {
             name: self.name()?,
             limit: self.optional_expression(Rule::limit)?,
-            may_crash: self.optional(Rule::may_crash).map(|words| words.span()),
+            may_crash: failure.as_ref().map(Self::span),
+            may_restart: failure.is_some_and(|words| words.optional(Rule::restart_word).is_some()),
             attributes: self.each(Rule::attribute, attribute)?,
             messages: self.each(Rule::message, Self::message)?,
+            definitions: self.each(Rule::definition, Self::definition)?,
             rules: self.each(Rule::rule_declaration, Self::rule)?,
         })
     }
 
-    fn field(&self) -> Fallible<Field> {
-        let ty = match (self.names().nth(1), self.optional(Rule::bool_word)) {
-            (Some(name), _) => Type::Named(name),
-            (None, Some(_)) => Type::Bool,
-            (None, None) => Type::Range(Box::new(self.range()?)),
-        };
-        Ok(Field { name: self.name()?, ty, dimensions: self.each(Rule::dimension, Self::range)? })
+    fn typed_name(&self) -> Fallible<(Name, Type)> {
+        Ok((self.name()?, self.one(Rule::value_type)?.as_type()?))
+    }
+
+    fn as_type(&self) -> Fallible<Type> {
+        Ok(Type {
+            span: self.span(),
+            is_set: self.optional(Rule::set_of).is_some(),
+            element: self.scalar()?,
+            dimensions: self.each(Rule::dimension, Self::scalar)?,
+        })
+    }
+
+    fn scalar(&self) -> Fallible<Scalar> {
+        let scalar = self.one(Rule::scalar)?;
+        Ok(match (scalar.names().next(), scalar.optional(Rule::range)) {
+            (Some(name), _) => Scalar::Named(name),
+            (None, Some(range)) => Scalar::Range(range.ends(Rule::bound)?),
+            (None, None) => Scalar::Bool,
+        })
     }
 
     fn message(&self) -> Fallible<Message> {
-        let is = |word: &str| self.all(Rule::failure).any(|failure| failure.pair.as_str() == word);
-        let arguments = self.each(Rule::field_type, Self::field)?;
-        Ok(Message { name: self.name()?, arguments, lossy: is("lossy"), duplicating: is("duplicating") })
+        let is = |word: &str| self.all(Rule::delivery).any(|delivery| delivery.pair.as_str() == word);
+        let (name, arguments) = (self.name()?, self.each(Rule::typed_name, Self::typed_name)?);
+        Ok(Message { name, arguments, lossy: is("lossy"), duplicating: is("duplicating"), ordered: is("ordered") })
     }
 
     fn rule(&self) -> Fallible<syntax::Rule> {
+        let trigger = self.optional(Rule::trigger);
         Ok(syntax::Rule {
             name: self.name()?,
-            message: self.names().nth(1).ok_or_else(|| self.incomplete())?,
-            arguments: self.names().skip(2).collect(),
+            message: trigger.as_ref().map(Self::name).transpose()?,
+            arguments: trigger.and_then(|trigger| trigger.listed_names()),
             guard: self.optional_expression(Rule::guard)?,
             body: self.block()?,
         })
@@ -180,25 +264,57 @@ impl<'a> Node<'a> {
 
     /// The statements of the block inside this node; none if it has no block.
     fn block(&self) -> Fallible<Vec<Statement>> {
-        let statements = self.all(Rule::block).flat_map(|block| block.children());
-        statements.filter_map(|statement| statement.statement().transpose()).collect()
+        self.optional(Rule::block).map_or(Ok(Vec::new()), |block| block.as_block())
+    }
+
+    fn as_block(&self) -> Fallible<Vec<Statement>> {
+        self.children().filter_map(|statement| statement.statement().transpose()).collect()
+    }
+
+    fn domain(&self) -> Fallible<syntax::Domain> {
+        let domain = self.one(Rule::domain)?;
+        Ok(match domain.all(Rule::expression).count() {
+            0 => syntax::Domain::Bool,
+            1 => syntax::Domain::Set(domain.expression()?),
+            _ => syntax::Domain::Range(domain.ends(Rule::expression)?),
+        })
     }
 
     fn statement(&self) -> Fallible<Option<Statement>> {
         let kind = match self.pair.as_rule() {
             Rule::assignment => {
-                StatementKind::Assign { target: self.one(Rule::target)?.as_term()?, value: self.expression()? }
+                let (target, mut value) = (self.one(Rule::target)?.as_term()?, self.expression()?);
+                if let Some(update) = self.optional(Rule::update) {
+                    let op = if update.pair.as_str() == "+=" { Op::Add } else { Op::Sub };
+                    let (span, operands) = (target.span.to(value.span), Box::new([target.clone(), value]));
+                    value = Term::new(TermKind::Infix(Infix::Value(op), operands), span, self.builder.text)?;
+                }
+                StatementKind::Assign { target, value }
             }
-            Rule::send => StatementKind::Send {
+            Rule::send => StatementKind::Send(Send {
                 message: self.name()?,
-                arguments: self.one(Rule::arguments)?.each(Rule::expression, Self::as_term)?,
+                arguments: self
+                    .one(Rule::arguments)?
+                    .each(Rule::argument, |it| Ok((it.names().next(), it.expression()?)))?,
                 to: self.expression()?,
-            },
+                is_broadcast: self.optional(Rule::all_word).is_some(),
+            }),
             Rule::binding => StatementKind::Let {
                 name: self.name()?,
                 indices: self.each(Rule::index, Self::expression)?,
                 value: self.expression()?,
             },
+            Rule::variable => StatementKind::Var {
+                name: self.name()?,
+                ty: self.optional(Rule::value_type).map(|ty| ty.as_type()).transpose()?,
+                value: self.optional_value()?,
+            },
+            Rule::choice => StatementKind::Choose {
+                name: self.name()?,
+                domain: self.domain()?,
+                condition: self.optional_expression(Rule::guard)?,
+            },
+            Rule::alternatives => StatementKind::Either(self.each(Rule::block, Self::as_block)?),
             // Each `else if` nests one level deeper in the IR.
             Rule::conditional if self.all(Rule::branch).count() > limits::NESTING => return Err(too_deep(self.span())),
             Rule::conditional => StatementKind::If {
@@ -206,7 +322,7 @@ impl<'a> Node<'a> {
                 otherwise: self.block()?,
             },
             Rule::repetition => {
-                StatementKind::For { variable: self.name()?, range: Box::new(self.range()?), body: self.block()? }
+                StatementKind::For { variable: self.name()?, domain: self.domain()?, body: self.block()? }
             }
             Rule::assertion => StatementKind::Assert(self.expression()?),
             _ => return Ok(None),
@@ -225,6 +341,7 @@ impl<'a> Node<'a> {
             let piece = match part.pair.as_rule() {
                 Rule::prefix => Piece::Prefix(if text == "-" { Prefix::Minus } else { Prefix::Not }, span),
                 Rule::infix => Piece::Infix(Infix::spelled(text).ok_or_else(|| part.incomplete())?, span),
+                Rule::then => Piece::Then(part.one(Rule::middle)?.as_term()?),
                 Rule::quantifier => Piece::Quantifier(part.binder()?, span),
                 Rule::field | Rule::index => match pieces.pop() {
                     Some(Piece::Operand(base)) => Piece::Operand(part.suffix_of(base)?),
@@ -251,11 +368,15 @@ impl<'a> Node<'a> {
             let attribute = setting.one(Rule::name)?.primary()?;
             setting.term(TermKind::Labelled(Box::new([attribute, setting.expression()?])))
         };
+        let values = || self.each(Rule::expression, Self::as_term);
         match self.pair.as_rule() {
             Rule::integer => Term::integer(self.span(), self.builder.text),
             Rule::truth => self.term(TermKind::Bool(self.pair.as_str() == "true")),
             Rule::group => self.term(self.expression()?.kind),
-            Rule::creation => self.term(TermKind::Call(self.name()?, self.each(Rule::setting, setting)?)),
+            Rule::creation => self.term(TermKind::New(self.name()?, self.each(Rule::setting, setting)?)),
+            Rule::set => self.term(TermKind::Set(values()?)),
+            Rule::list => self.term(TermKind::List(values()?)),
+            Rule::call => self.term(TermKind::Call(Name { literal: false, ..self.name()? }, values()?)),
             _ => self.term(TermKind::Name(self.as_name())),
         }
     }
@@ -267,6 +388,10 @@ impl<'a> Node<'a> {
             "count" => Quantifier::Count,
             _ => Quantifier::Sum,
         };
-        Ok(Binder { quantifier, variables: vec![self.name()?], domain: Domain::Range(Box::new(self.range()?)) })
+        let domain = match self.names().nth(1) {
+            Some(name) => Domain::Named(name),
+            None => Domain::Range(self.one(Rule::ends)?.ends(Rule::expression)?),
+        };
+        Ok(Binder { quantifier, variables: vec![self.name()?], domain })
     }
 }

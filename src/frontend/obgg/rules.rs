@@ -1,14 +1,17 @@
-//! Each rule becomes an action, whose parameters are the receiver and the message's arguments.
+//! Each rule becomes an action: its guard, and the branches, loops and choices of its body.
 
 use itertools::Itertools;
 
-use super::names::{Names, Place, Rule};
-use super::schema::{Field, Schema, refuse_duplicates};
-use super::storage::Storage;
-use super::syntax::{self, Creation, Grammar, Statement, StatementKind};
+use super::data::{Axis, Data, tuples};
+use super::effects::Effects;
+use super::names::{Local, Names, Place, Rule};
+use super::schema::{Schema, refuse_duplicates};
+use super::storage::{Receipt, Storage};
+use super::syntax::{self, Domain, Grammar, Statement, StatementKind};
 use crate::frontend::Reader;
-use crate::ir::{Action, Expr, Failure, FaultKind, LocalId, Op, Range, Stmt, System, TypeId};
-use crate::property::{Bindings, Name, Sort, Term, Value, value};
+use crate::ir::{Action, Expr, Failure, FaultKind, LocalId, NoteId, Op, Range, Stmt, System, TypeId};
+use crate::limits;
+use crate::property::{Bindings, Name, Sort, Term, Value};
 use crate::source::{Diagnostic, Fallible, Span};
 
 pub fn lower(
@@ -21,58 +24,74 @@ pub fn lower(
     let mut rules = Vec::new();
     for (entity, written) in grammar.entities.iter().enumerate() {
         for rule in &written.rules {
-            refuse_duplicates("an argument", &rule.arguments, reader);
-            let names = Names::new(system, schema, Place::Rule(storage));
-            let lowered = Lowering { names, storage, problems: &mut reader.diagnostics }.rule(entity, rule);
+            refuse_duplicates("an argument", rule.arguments.iter().flatten(), reader);
+            let effects = Effects::new(Names::new(system, schema, Place::Rule(storage)), storage);
+            let (problems, loops, choices) = (&mut reader.diagnostics, Vec::new(), Vec::new());
+            let lowered =
+                Lowering { effects, problems, loops, choices, choice_parameters: Vec::new() }.rule(entity, rule);
             rules.extend(reader.or_report(lowered));
         }
     }
     rules
 }
 
-/// The receiver and the arguments of a message, as the parameters of an action.
-pub fn parameters<'n>(
-    receivers: TypeId,
-    arguments: impl Iterator<Item = (&'n Name, &'n Field)>,
-    system: &mut System,
-) -> (Vec<LocalId>, Vec<Expr>) {
-    let mut params = vec![system.add_local("self", receivers)];
-    params.extend(arguments.map(|(name, field)| system.add_local(&name.text, field.ty)));
-    let key = params.iter().copied().map(Expr::Local).collect();
-    (params, key)
+struct Lowering<'a> {
+    effects: Effects<'a>,
+    problems: &'a mut Vec<Diagnostic>,
+    /// The variables of the enclosing loops.
+    loops: Vec<(Axis, LocalId)>,
+    choices: Vec<(NoteId, String, TypeId)>,
+    choice_parameters: Vec<LocalId>,
 }
 
-struct Lowering<'a> {
-    names: Names<'a>,
-    storage: &'a Storage,
-    problems: &'a mut Vec<Diagnostic>,
+/// The variable of a loop or a choice. It runs over all of its type, and `is_inside` tells which values count.
+struct Counter {
+    axis: Axis,
+    local: LocalId,
+    is_inside: Expr,
 }
 
 impl Lowering<'_> {
-    fn rule(&mut self, entity: usize, rule: &syntax::Rule) -> Fallible<Rule> {
-        let (schema, objects) = (self.names.schema, &self.storage.entities[entity]);
-        let message = schema.message(entity, &rule.message)?;
-        let declared = &schema.entities[entity].messages[message];
-        declared.expect_arguments(rule.arguments.len(), &rule.message)?;
-        let (params, key) =
-            parameters(objects.slots, rule.arguments.iter().zip(&declared.arguments), self.names.system);
-        let arguments = itertools::izip!(&rule.arguments, &declared.arguments, &key[1..])
-            .map(|(name, field, expr)| (name.text.clone(), Some(Value { expr: expr.clone(), sort: field.sort })))
-            .collect_vec();
-        self.names.receiver = Some((entity, key[0].clone()));
-        self.names.locals.clone_from(&arguments);
+    fn rule(mut self, entity: usize, rule: &syntax::Rule) -> Fallible<Rule> {
+        let (names, objects) = (&mut self.effects.names, &self.effects.storage.entities[entity]);
+        let message = rule.message.as_ref().map(|name| names.schema.message(entity, name)).transpose()?;
+        let Receipt { mut params, key, guard, mut effect } = match message.zip(rule.message.as_ref()) {
+            Some((message, name)) => {
+                let declared = &names.schema.entities[entity].messages[message];
+                let arguments = rule.arguments.clone().unwrap_or_else(|| declared.names().cloned().collect());
+                declared.expect_arguments(arguments.len(), name)?;
+                let receipt = objects.receipt(message, declared.cells(&arguments), rule.name.span, names.system);
+                let values = declared.split(&receipt.key).map(|(field, cells)| field.shape.with_cells(cells.to_vec()));
+                names.locals = arguments.iter().zip(values).map(|(name, data)| Local::new(name, data)).collect();
+                receipt
+            }
+            None => {
+                let own = names.system.add_local("self", objects.slots);
+                let guard = objects.is_running(&Expr::Local(own));
+                Receipt { params: vec![own], key: vec![Expr::Local(own)], guard, effect: Vec::new() }
+            }
+        };
+        names.receiver = Some((entity, key[0].clone()));
+        let arguments = names.locals.clone();
 
-        let accepts = rule.guard.as_ref().map_or(Expr::TRUE, |guard| self.condition(guard));
-        let guard = objects.mailboxes[message].pending.holds(&key).and(accepts);
-        let mut effect = objects.take(message, &key, rule.name.span);
+        let guard = guard.and(rule.guard.as_ref().map_or(Expr::TRUE, |guard| self.condition(guard)));
         effect.extend(self.block(&rule.body));
+        params.extend(&self.choice_parameters);
         let action = Action::new(&rule.name.text, rule.name.span, params, guard, effect).owned_by(objects.component);
-        let action = self.names.system.add_action(action);
-        Ok(Rule { name: rule.name.clone(), action, entity, message, arguments, guard: rule.guard.clone() })
+        Ok(Rule {
+            name: rule.name.clone(),
+            action: self.effects.names.system.add_action(action),
+            entity,
+            message,
+            arguments,
+            guard: rule.guard.clone(),
+            choice_parameters: self.choice_parameters.len(),
+            choices: self.choices,
+        })
     }
 
     fn typed(&mut self, term: &Term, wanted: Sort) -> Fallible<Expr> {
-        self.names.typed(term, wanted, &Bindings::default())
+        self.effects.names.typed(term, wanted, &Bindings::default())
     }
 
     /// An error is kept, so that the statements under the condition are still looked at.
@@ -81,37 +100,82 @@ impl Lowering<'_> {
     }
 
     fn block(&mut self, block: &[Statement]) -> Vec<Stmt> {
-        let (outer_locals, mut out) = (self.names.locals.len(), Vec::new());
+        let (outer_locals, mut out) = (self.effects.names.locals.len(), Vec::new());
         for statement in block {
             if let Err(problem) = self.statement(statement, &mut out) {
                 self.problems.push(problem);
             }
         }
-        self.names.locals.truncate(outer_locals);
+        self.effects.names.locals.truncate(outer_locals);
         out
+    }
+
+    /// A name whose definition has an error is still known, so that its uses are no further errors.
+    fn bind(&mut self, name: &Name, local: Fallible<Local>) -> Fallible<()> {
+        self.effects.names.locals.push(local.clone().unwrap_or_else(|_| Local::new(name, None)));
+        local.map(drop)
     }
 
     fn statement(&mut self, statement: &Statement, out: &mut Vec<Stmt>) -> Fallible<()> {
         let origin = statement.span;
         match &statement.kind {
-            StatementKind::Assign { target, value } => self.assign(target, value, origin, out)?,
-            StatementKind::Send { message, arguments, to } => self.send(message, arguments, to, origin, out)?,
+            StatementKind::Assign { target, value } => self.effects.assign(target, value, origin, out)?,
+            StatementKind::Send(send) if send.is_broadcast => {
+                let counter = self.members("receiver", &send.to, origin, out)?;
+                let mut body = Vec::new();
+                self.effects.send(send, counter.value(), origin, &mut body)?;
+                out.extend(counter.repeat(body, origin));
+            }
+            StatementKind::Send(send) => {
+                let receiver = self.effects.value(&send.to, out)?.single(&send.to)?;
+                self.effects.send(send, receiver, origin, out)?;
+            }
             StatementKind::Let { name, indices, value } => {
-                let bound = match indices.first() {
-                    None => self.value(value, out).map(|value| self.hold(&name.text, value, origin, out)),
+                let data = match indices.first() {
+                    None => self.effects.value(value, out).map(|data| self.effects.hold(&name.text, data, origin, out)),
                     Some(index) => Err(Diagnostic::error("type", "only `init` can give a name with an index")
                         .at(index.span)
                         .help("keep the values in an array attribute")),
                 };
-                self.names.locals.push((name.text.clone(), bound.clone().ok()));
-                bound?;
+                self.bind(name, data.map(|data| Local::new(name, data)))?;
+            }
+            StatementKind::Var { name, ty, value } => {
+                let local = self.effects.variable(name, ty.as_ref(), value.as_ref(), origin, out);
+                self.bind(name, local)?;
+            }
+            StatementKind::Choose { name, domain, condition } => {
+                let counter = self.counter(name, domain, origin, out);
+                self.bind(
+                    name,
+                    counter.as_ref().map(|it| Local::new(name, Data::from(it.value()))).map_err(Clone::clone),
+                )?;
+                let Counter { local, is_inside, .. } = counter?;
+                self.choose(local, format!("chooses {} =", name.text), origin, out)?;
+                let is_allowed = is_inside.and(condition.as_ref().map_or(Expr::TRUE, |it| self.condition(it)));
+                out.extend(Stmt::if_any(origin, !is_allowed, vec![Stmt::abort(origin)]));
+            }
+            StatementKind::Either(blocks) => {
+                let numbers = self.effects.names.system.integers(1, blocks.len() as i64);
+                let branch = self.effects.names.system.add_local("branch", numbers);
+                self.choose(branch, "takes branch".into(), origin, out)?;
+                for (block, number) in blocks.iter().zip(1..) {
+                    out.extend(Stmt::if_any(origin, Expr::Local(branch).with(Op::Eq, number), self.block(block)));
+                }
             }
             StatementKind::If { branches, otherwise } => {
                 let branches = branches.iter().map(|(test, body)| (test.span, self.condition(test), self.block(body)));
                 let nest = |rest, (origin, test, body)| vec![Stmt::branch(origin, test, body, rest)];
                 out.extend(branches.collect_vec().into_iter().rev().fold(self.block(otherwise), nest));
             }
-            StatementKind::For { variable, range, body } => self.repeat(variable, range, body, origin, out)?,
+            StatementKind::For { variable, domain, body } => {
+                let counter = self.counter(variable, domain, origin, out)?;
+                self.effects.names.locals.push(Local::new(variable, Data::from(counter.value())));
+                self.loops.push((counter.axis, counter.local));
+                let body = self.block(body);
+                self.loops.pop();
+                self.effects.names.locals.pop();
+                out.extend(counter.repeat(body, origin));
+            }
             StatementKind::Assert(condition) => {
                 let failure =
                     Failure::fault(FaultKind::Assertion, format!("the assertion `{}` fails", condition.text()));
@@ -121,123 +185,76 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// The value as it is now, whatever later statements change.
-    fn hold(&mut self, name: &str, value: Value, origin: Span, out: &mut Vec<Stmt>) -> Value {
-        if value.expr.as_constant().is_some() || matches!(value.expr, Expr::Local(_)) {
-            return value;
-        }
-        let local = match value.sort {
-            Sort::Named(ty) => self.names.system.add_local(name, ty),
-            _ => self.names.system.local_for(name, &value.expr),
+    fn counter_over(&mut self, name: &str, axis: Axis, is_inside: impl FnOnce(Expr, &System) -> Expr) -> Counter {
+        let names = &mut self.effects.names;
+        let ty = self.effects.storage.type_of(axis, names.schema, names.system);
+        let (local, range) = (names.system.add_local(name, ty), names.system[ty].range());
+        let is_inside = if axis.size() == 0 { Expr::FALSE } else { is_inside(Expr::Local(local), names.system) };
+        Counter { axis: Axis { range, ..axis }, local, is_inside }
+    }
+
+    /// The domain is worked out once, before the first round.
+    fn counter(&mut self, name: &Name, domain: &Domain, origin: Span, out: &mut Vec<Stmt>) -> Fallible<Counter> {
+        let ends = match domain {
+            Domain::Bool => return Ok(self.counter_over(&name.text, Axis::BOOLEAN, |_, _| Expr::TRUE)),
+            Domain::Set(term) => return self.members(&name.text, term, origin, out),
+            Domain::Range(ends) => ends,
         };
-        out.push(Stmt::set(origin, local, value.expr));
-        Value { expr: Expr::Local(local), sort: value.sort }
-    }
-
-    fn value(&mut self, term: &Term, out: &mut Vec<Stmt>) -> Fallible<Value> {
-        match Creation::of(term) {
-            Some(creation) => self.create(&creation, term.span, out),
-            None => value(&mut self.names, term, &Bindings::default()),
-        }
-    }
-
-    fn value_for(&mut self, field: &Field, term: &Term, out: &mut Vec<Stmt>) -> Fallible<Expr> {
-        match Creation::of(term) {
-            Some(creation) => self.create(&creation, term.span, out)?.expect(field.sort, term, self.names.system),
-            None => self.typed(term, field.sort),
-        }
-    }
-
-    fn create(&mut self, creation: &Creation, origin: Span, out: &mut Vec<Stmt>) -> Fallible<Value> {
-        let (index, settings) = self.names.schema.settings(creation)?;
-        let (entity, objects) = (&self.names.schema.entities[index], &self.storage.entities[index]);
-        let misplaced = || Diagnostic::error("type", "`new` cannot stand here").at(origin);
-        let pool = objects.pool.ok_or_else(misplaced)?;
-        if objects.most == 0 {
-            out.push(Stmt::check(origin, Expr::FALSE, Failure::Bound(pool.exhausted)));
-        }
-        let object = Expr::Local(pool.allocate(self.names.system, "created", origin, out));
-        for (attribute, term) in settings {
-            let field = &entity.attributes[attribute];
-            let value = self.value_for(field, term, out)?;
-            let elements = field.dimensions.iter().map(|&ty| self.names.system.add_local("element", ty)).collect_vec();
-            let indices = [object.clone()].into_iter().chain(elements.iter().copied().map(Expr::Local));
-            let assignment = Stmt::assign(term.span, objects.attributes[attribute], indices, value);
-            out.push(elements.iter().rfold(assignment, |body, &element| Stmt::each(term.span, element, vec![body])));
-        }
-        Ok(Value::named(entity.reference, object))
-    }
-
-    fn assign(&mut self, target: &Term, term: &Term, origin: Span, out: &mut Vec<Stmt>) -> Fallible<()> {
-        let Some(slot) = self.names.slot(target, &Bindings::default())? else {
-            value(&mut self.names, target, &Bindings::default())?;
-            let problem = Diagnostic::error("type", format!("`{}` is not an attribute", target.text()));
-            return Err(problem.at(target.span).help("only attributes change; `let` gives a new value a name"));
-        };
-        let value = self.value_for(&self.names.schema.entities[slot.entity].attributes[slot.attribute], term, out)?;
-        let variable = self.storage.entities[slot.entity].attributes[slot.attribute];
-        out.push(Stmt::assign(origin, variable, [slot.object].into_iter().chain(slot.indices), value));
-        Ok(())
-    }
-
-    fn send(&mut self, name: &Name, arguments: &[Term], to: &Term, origin: Span, out: &mut Vec<Stmt>) -> Fallible<()> {
-        let receiver = self.value(to, out)?;
-        let (entity, receiver) = self.names.as_object(receiver, to)?;
-        let message = self.names.schema.message(entity, name)?;
-        let declared = &self.names.schema.entities[entity].messages[message];
-        declared.expect_arguments(arguments.len(), name)?;
-        if self.names.system.range(&receiver).contains(0) {
-            let null = Expr::Symbol(self.names.schema.entities[entity].reference, 0);
-            let failure = format!("`{}` is sent to `{}`, which is null", name.text, to.text());
-            out.push(Stmt::check(origin, receiver.clone().differs(null), Failure::fault(FaultKind::Index, failure)));
-        }
-        let mut key = vec![receiver];
-        for (field, argument) in declared.arguments.iter().zip(arguments) {
-            let value = self.value_for(field, argument, out)?;
-            let system = &*self.names.system;
-            let message = format!("in `{}`, {}", name.text, field.out_of_range(system));
-            let failure = Failure::Fault(FaultKind::Range, message.into(), Some(value.clone()));
-            match within(&value, system[field.ty].range(), system) {
-                Expr::Bool(true) => {}
-                fits => out.push(Stmt::check(argument.span, fits, failure)),
-            }
-            key.push(value);
-        }
-        out.extend(self.storage.entities[entity].send(message, &key, origin));
-        Ok(())
-    }
-
-    /// The loop runs over every value that the ends allow, and skips those that are outside them now.
-    fn repeat(
-        &mut self,
-        name: &Name,
-        range: &[Term; 2],
-        body: &[Statement],
-        origin: Span,
-        out: &mut Vec<Stmt>,
-    ) -> Fallible<()> {
-        let (first, last) = (self.typed(&range[0], Sort::Int)?, self.typed(&range[1], Sort::Int)?);
-        let first = self.hold("first", Value::integer(first), origin, out).expr;
-        let last = self.hold("last", Value::integer(last), origin, out).expr;
-        let system = &mut *self.names.system;
-        let (low, high) = (system.range(&first).low, system.range(&last).high);
-        let values = system.integers(low, high.max(low));
-        let counter = system.add_local(&name.text, values);
+        let ends = [("first", self.typed(&ends[0], Sort::Int)?), ("last", self.typed(&ends[1], Sort::Int)?)];
+        let [first, last] =
+            ends.map(|(name, end)| self.effects.hold(name, Value::integer(end).into(), origin, out).cells.remove(0));
+        let system = &self.effects.names.system;
+        let range = Range { low: system.range(&first).low, high: system.range(&last).high };
         let ends = [(Op::Ge, first), (Op::Le, last)].into_iter().filter(|end| end.1.as_constant().is_none());
-        let is_inside = Expr::all(ends.map(|(op, end)| Expr::binary(op, Expr::Local(counter), end)));
+        let is_inside = |value: Expr, _: &System| Expr::all(ends.map(|(op, end)| Expr::binary(op, value.clone(), end)));
+        Ok(self.counter_over(&name.text, Axis { sort: Sort::Int, range }, is_inside))
+    }
 
-        self.names.locals.push((name.text.clone(), Some(Value::integer(Expr::Local(counter)))));
-        let body = self.block(body);
-        self.names.locals.pop();
-        let body = if is_inside == Expr::TRUE { body } else { vec![Stmt::when(origin, is_inside, body)] };
-        out.extend((low <= high).then(|| Stmt::each(origin, counter, body)));
+    fn members(&mut self, name: &str, term: &Term, origin: Span, out: &mut Vec<Stmt>) -> Fallible<Counter> {
+        let set = self.effects.names.data(term, None, &Bindings::default())?;
+        let axis = set.members(term, self.effects.names.system)?;
+        let set = self.effects.hold("has", set, origin, out);
+        Ok(self.counter_over(name, axis, |value, system| set.contains(&value, system)))
+    }
+
+    /// A choice is a parameter of the action. In a loop it is one for each round.
+    fn choose(&mut self, local: LocalId, words: String, origin: Span, out: &mut Vec<Stmt>) -> Fallible<()> {
+        let system = &mut *self.effects.names.system;
+        let (axes, chosen) = (self.loops.iter().map(|it| it.0).collect_vec(), system[local].clone());
+        let rounds = tuples(&axes).take(limits::CHOICES + 1).count();
+        if self.choice_parameters.len() + rounds > limits::CHOICES {
+            let problem =
+                Diagnostic::error("too-large", format!("this rule makes more than {} choices", limits::CHOICES));
+            return Err(problem.at(origin).help("make them in several steps"));
+        } else if axes.is_empty() {
+            self.choice_parameters.push(local);
+        } else {
+            let params =
+                (1..=rounds).map(|round| system.add_local(format!("{}_{round}", chosen.name), chosen.ty)).collect_vec();
+            let all =
+                Data { sort: Sort::Int, axes, is_set: false, cells: params.iter().copied().map(Expr::Local).collect() };
+            let mut current = self.loops.iter().fold(all, |array, &(_, counter)| array.element(&Expr::Local(counter)));
+            out.push(Stmt::set(origin, local, current.cells.remove(0)));
+            self.choice_parameters.extend(params);
+        }
+        let note = system.add_note(&words);
+        out.push(Stmt::note(origin, note, [Expr::Local(local)]));
+        self.choices.push((note, words, chosen.ty));
         Ok(())
     }
 }
 
-fn within(value: &Expr, allowed: Range, system: &System) -> Expr {
-    let range = system.range(value);
-    let low = (range.low < allowed.low).then(|| value.clone().with(Op::Ge, allowed.low));
-    let high = (range.high > allowed.high).then(|| value.clone().with(Op::Le, allowed.high));
-    Expr::all(low.into_iter().chain(high))
+impl Counter {
+    fn value(&self) -> Value {
+        Value { expr: Expr::Local(self.local), sort: self.axis.sort }
+    }
+
+    fn repeat(self, body: Vec<Stmt>, origin: Span) -> Option<Stmt> {
+        let body = match self.is_inside {
+            Expr::Bool(false) => return None,
+            Expr::Bool(true) => body,
+            is_inside => vec![Stmt::when(origin, is_inside, body)],
+        };
+        Some(Stmt::each(origin, self.local, body))
+    }
 }

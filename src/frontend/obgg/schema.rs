@@ -3,9 +3,10 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
-use super::syntax::Creation;
+use super::data::{Axis, Shape};
+use super::syntax::{Creation, Definition, Send};
 use crate::frontend::Reader;
-use crate::ir::{System, TypeId};
+use crate::ir::{Range, System, TypeId};
 use crate::property::{Name, Sort, Term};
 use crate::source::{Diagnostic, Fallible, Span};
 
@@ -16,6 +17,8 @@ pub const CASCADED: &str = "follows";
 pub struct Schema {
     pub parameters: IndexMap<String, i64>,
     pub enumerations: IndexMap<String, TypeId>,
+    pub aliases: IndexMap<String, Shape>,
+    pub definitions: IndexMap<String, Definition>,
     pub entities: Vec<Entity>,
     /// Names whose declaration had an error.
     pub broken: FxHashSet<String>,
@@ -28,7 +31,11 @@ pub struct Entity {
     /// With the text of its expression.
     pub limit: Option<(i64, String)>,
     pub is_created_by_rules: bool,
+    /// How many objects there may ever be. Before `init` has run, this is a guess.
+    pub most: i64,
     pub may_crash: Option<Span>,
+    pub may_restart: bool,
+    pub definitions: IndexMap<String, Definition>,
     pub attributes: IndexMap<String, Field>,
     pub messages: IndexMap<String, Message>,
 }
@@ -37,10 +44,10 @@ pub struct Entity {
 #[derive(Clone)]
 pub struct Field {
     pub name: Name,
-    pub ty: TypeId,
-    pub sort: Sort,
-    pub dimensions: Vec<TypeId>,
-    pub initial: i64,
+    pub shape: Shape,
+    /// For each cell.
+    pub initial: Vec<i64>,
+    pub is_durable: bool,
 }
 
 pub struct Message {
@@ -48,6 +55,7 @@ pub struct Message {
     pub arguments: Vec<Field>,
     pub lossy: bool,
     pub duplicating: bool,
+    pub ordered: bool,
 }
 
 pub fn duplicate(what: &str, name: &Name, first: Span) -> Diagnostic {
@@ -115,7 +123,55 @@ impl Schema {
     }
 }
 
+impl Entity {
+    /// An entity without objects still has one slot, since no checker has empty arrays.
+    pub fn axis(&self) -> Axis {
+        Axis { sort: Sort::Named(self.reference), range: Range { low: 1, high: self.most.max(1) } }
+    }
+}
+
 impl Message {
+    /// The names and types of the fields that follow the receiver in a key. `names` has one for each argument.
+    pub fn cells<'a>(&self, names: impl IntoIterator<Item = &'a Name>) -> Vec<(String, TypeId)> {
+        let cells = |(name, Field { shape, .. }): (&Name, &Field)| match shape.axes[..] {
+            [] => vec![(name.text.clone(), shape.ty)],
+            _ => (1..=shape.size()).map(|at| (format!("{}_{at}", name.text), shape.ty)).collect(),
+        };
+        names.into_iter().zip(&self.arguments).flat_map(cells).collect()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &Name> {
+        self.arguments.iter().map(|argument| &argument.name)
+    }
+
+    /// Each argument with its part of a key.
+    pub fn split<'a, T>(&'a self, key: &'a [T]) -> impl Iterator<Item = (&'a Field, &'a [T])> {
+        self.arguments.iter().scan(&key[1..], |rest, field| Some((field, rest.split_off(..field.shape.size())?)))
+    }
+
+    /// The term that a send gives for each argument, by position or by name.
+    pub fn given_by<'t>(&self, send: &'t Send, schema: &Schema) -> Fallible<Vec<&'t Term>> {
+        let mut given: Vec<Option<&Term>> = vec![None; self.arguments.len().max(send.arguments.len())];
+        for (at, (label, term)) in send.arguments.iter().enumerate() {
+            let kind = format!("argument of `{}`", self.name.text);
+            let named = |label: &Name| {
+                let found = self.names().position(|name| name.text == label.text);
+                found.ok_or_else(|| schema.unknown(&kind, label, self.names().map(|name| &name.text)))
+            };
+            let at = label.as_ref().map_or(Ok(at), named)?;
+            if let Some(first) = given[at].replace(term) {
+                let problem =
+                    Diagnostic::error("duplicate", format!("`{}` is given twice", self.arguments[at].name.text));
+                return Err(problem
+                    .at(term.span)
+                    .related(first.span, "the first time")
+                    .help("give each argument once"));
+            }
+        }
+        self.expect_arguments(send.arguments.len(), &send.message)?;
+        Ok(given.into_iter().flatten().collect())
+    }
+
     pub fn expect_arguments(&self, given: usize, at: &Name) -> Fallible<()> {
         if given == self.arguments.len() {
             return Ok(());
@@ -132,6 +188,20 @@ impl Message {
 impl Field {
     /// The start of a sentence that ends with the offending value.
     pub fn out_of_range(&self, system: &System) -> String {
-        format!("`{}` takes {}..{}, but is given", self.name.text, system[self.ty].low, system[self.ty].high)
+        let Range { low, high } = system[self.shape.ty].range();
+        format!("`{}` takes {low}..{high}, but is given", self.name.text)
+    }
+
+    pub fn new(name: &Name, shape: Shape, system: &System) -> Self {
+        Self { name: name.clone(), initial: vec![system[shape.ty].low; shape.size()], shape, is_durable: false }
+    }
+
+    /// The part that so many indices select.
+    pub fn indexed(&self, indices: usize) -> Self {
+        Self { name: self.name.clone(), shape: self.shape.indexed(indices), initial: Vec::new(), ..*self }
+    }
+
+    pub fn cannot_hold(&self, term: &Term) -> String {
+        format!("`{}` has a member that `{}` cannot hold", term.text(), self.name.text)
     }
 }

@@ -2,14 +2,17 @@
 
 use itertools::Itertools;
 
+use super::data::Axis;
 use super::graph::InitialGraph;
+use super::links::Links;
 use super::schema::{Entity, Schema};
 use super::syntax::Grammar;
 use crate::ir::{
-    BOOL, Bound, BoundId, Component, ComponentId, Expr, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System, TypeId,
-    VarId, Variable,
+    BOOL, Bound, BoundId, Component, ComponentId, Expr, LocalId, Multiset, NoteId, Op, Pool, Quantifier, Stmt, System,
+    TypeId, VarId, Variable,
 };
 use crate::limits;
+use crate::property::Sort;
 use crate::source::{Diagnostic, Fallible, Span};
 
 pub struct Storage {
@@ -33,6 +36,8 @@ pub struct Objects {
     pub inbox: Option<VarId>,
     pub pool: Option<Pool>,
     pub crashed: Option<VarId>,
+    /// If some of its messages are ordered.
+    pub links: Option<Links>,
 }
 
 /// The messages of one kind. A key is the receiver, then the arguments.
@@ -41,6 +46,15 @@ pub struct Mailbox {
     /// Those of the pending messages that came from a duplication, and so are not duplicated again.
     pub copies: Option<Multiset>,
     pub sent: NoteId,
+}
+
+/// What a step does before the statements of its rule.
+pub struct Receipt {
+    pub params: Vec<LocalId>,
+    /// The receiver, then the cells of the arguments.
+    pub key: Vec<Expr>,
+    pub guard: Expr,
+    pub effect: Vec<Stmt>,
 }
 
 impl Storage {
@@ -60,17 +74,17 @@ impl Storage {
             })
         });
         let mut storage = Self { entities: Vec::new(), overflows_at_start: None };
-        let mut cells = 0usize;
+        let (mut cells, mut all_slots) = (0usize, Vec::new());
         for (index, entity) in schema.entities.iter().enumerate() {
-            let initial = graph.objects[index].len() as i64;
-            let most = entity.limit.as_ref().filter(|_| entity.is_created_by_rules).map_or(initial, |limit| limit.0);
-            let each = entity.attributes.values().map(|field| system.product_size(&field.dimensions)).sum::<usize>();
-            cells = cells.saturating_add((each + 1).saturating_mul(most as usize));
+            let each = entity.attributes.values().map(|field| field.shape.size()).sum::<usize>();
+            cells = cells.saturating_add((each + 1).saturating_mul(entity.most as usize));
             if cells > limits::CELLS {
                 let message = format!("the objects would hold more than {} values", limits::CELLS);
                 return Err(Diagnostic::error("too-large", message).at(entity.name.span).help("use fewer objects"));
             }
-            let slots = name_slots(entity, &graph.object_names(index, schema), most, system);
+            all_slots.push(name_slots(entity, &graph.object_names(index, schema), system));
+        }
+        for (index, (entity, &slots)) in schema.entities.iter().zip(&all_slots).enumerate() {
             let mut waiting = vec![0; system[slots].size()];
             for pending in graph.messages.iter().filter(|pending| pending.entity == index) {
                 waiting[pending.key[0] as usize - 1] += 1;
@@ -80,10 +94,15 @@ impl Storage {
             }
             let room = waiting.iter().copied().fold(buffer_size, i64::max);
             let component = system.add_component(Component::new(&entity.name.text, entity.name.span, vec![slots]));
-            let builder = Builder { entity, index, graph, component, slots, room };
-            storage.entities.push(builder.objects(most, waiting, buffer, system));
+            let builder = Builder { schema, entity, index, graph, component, all_slots: &all_slots, slots, room };
+            storage.entities.push(builder.objects(waiting, buffer, system));
         }
         Ok(storage)
+    }
+
+    /// The type of a local that runs over an axis.
+    pub fn type_of(&self, axis: Axis, schema: &Schema, system: &mut System) -> TypeId {
+        index_type(axis, schema, &|entity| self.entities[entity].slots, system)
     }
 
     pub fn nothing_pending(&self, system: &mut System) -> Expr {
@@ -101,19 +120,30 @@ impl Storage {
     }
 }
 
-/// An entity without objects still gets one slot, since no checker has empty arrays.
-fn name_slots(entity: &Entity, given: &[Option<&str>], most: i64, system: &mut System) -> TypeId {
+fn index_type(axis: Axis, schema: &Schema, slots: &dyn Fn(usize) -> TypeId, system: &mut System) -> TypeId {
+    match (axis.sort, schema.entity_of(axis.sort)) {
+        (_, Some(entity)) if axis.range.low > 0 => slots(entity),
+        (Sort::Named(ty), _) => ty,
+        (Sort::Bool, _) => BOOL,
+        _ => system.integers(axis.range.low, axis.range.high.max(axis.range.low)),
+    }
+}
+
+fn name_slots(entity: &Entity, given: &[Option<&str>], system: &mut System) -> TypeId {
     let name = |slot: i64| match given.get(slot as usize - 1) {
         Some(Some(name)) => (*name).to_owned(),
         _ => format!("{}#{slot}", entity.name.text),
     };
-    let names = (1..=most.max(1)).map(name).collect_vec();
+    let names = (1..=entity.axis().range.high).map(name).collect_vec();
     system[entity.reference].high = names.len() as i64;
     system[entity.reference].symbols = ["null".to_owned()].into_iter().chain(names.iter().cloned()).collect();
     system.add_enum(format!("{} object", entity.name.text), 1, names)
 }
 
 struct Builder<'a> {
+    schema: &'a Schema,
+    /// Those of each entity.
+    all_slots: &'a [TypeId],
     entity: &'a Entity,
     index: usize,
     graph: &'a InitialGraph,
@@ -132,8 +162,8 @@ impl Builder<'_> {
         Variable::new(self.qualified(member), [&[self.slots], dimensions].concat(), ty, origin).owned_by(self.component)
     }
 
-    fn objects(&self, most: i64, waiting: Vec<i64>, buffer: Option<BoundId>, system: &mut System) -> Objects {
-        let (entity, initial) = (self.entity, self.graph.objects[self.index].len());
+    fn objects(&self, waiting: Vec<i64>, buffer: Option<BoundId>, system: &mut System) -> Objects {
+        let (entity, most, initial) = (self.entity, self.entity.most, self.graph.objects[self.index].len());
         let attributes = (0..entity.attributes.len()).map(|attribute| self.attribute(attribute, system)).collect();
         let pool = entity.is_created_by_rules.then(|| self.pool(most, initial, system));
         let crashed = entity.may_crash.map(|origin| system.add_variable(self.variable("crashed", &[], BOOL, origin)));
@@ -144,7 +174,18 @@ impl Builder<'_> {
         let (component, slots) = (self.component, self.slots);
         system[component].messages = mailboxes.iter().map(|mailbox| mailbox.pending.counts).collect();
         system[component].inbox = inbox;
-        Objects { component, slots, initial: initial as i64, most, attributes, inbox, mailboxes, pool, crashed }
+        Objects {
+            component,
+            slots,
+            initial: initial as i64,
+            most,
+            attributes,
+            inbox,
+            mailboxes,
+            pool,
+            crashed,
+            links: None,
+        }
     }
 
     /// A slot is never used twice, so one that is free already holds what a new object starts with.
@@ -152,9 +193,11 @@ impl Builder<'_> {
         let field = &self.entity.attributes[attribute];
         let mut values =
             self.graph.objects[self.index].iter().flat_map(|object| object[attribute].clone()).collect_vec();
-        values.resize(system[self.slots].size() * system.product_size(&field.dimensions), field.initial);
+        values.extend(field.initial.repeat(system[self.slots].size() - self.graph.objects[self.index].len()));
+        let index = |&axis: &Axis| index_type(axis, self.schema, &|entity| self.all_slots[entity], system);
+        let dimensions = field.shape.axes.iter().map(index).collect_vec();
         system.add_variable(
-            self.variable(&field.name.text, &field.dimensions, field.ty, field.name.span).initially(values),
+            self.variable(&field.name.text, &dimensions, field.shape.ty, field.name.span).initially(values),
         )
     }
 
@@ -171,8 +214,7 @@ impl Builder<'_> {
 
     fn mailbox(&self, index: usize, system: &mut System) -> Mailbox {
         let message = &self.entity.messages[index];
-        let arguments = message.arguments.iter().map(|argument| (argument.name.text.clone(), argument.ty));
-        let fields = [("to".to_owned(), self.slots)].into_iter().chain(arguments).collect_vec();
+        let fields = [("to".to_owned(), self.slots)].into_iter().chain(message.cells(message.names())).collect_vec();
         let waiting =
             self.graph.messages.iter().filter(|pending| (pending.entity, pending.message) == (self.index, index));
         let mut multiset = |name: &str, initial| {
@@ -198,9 +240,10 @@ impl Objects {
     }
 
     /// What is sent to an object that has crashed is discarded.
-    pub fn send(&self, message: usize, key: &[Expr], origin: Span) -> Vec<Stmt> {
+    pub fn send(&self, message: usize, key: &[Expr], sender: &(usize, Expr), origin: Span) -> Vec<Stmt> {
         let mut block = vec![Stmt::note(origin, self.mailboxes[message].sent, key.to_vec())];
-        let arrival = self.arrive(message, key, origin);
+        let mut arrival = self.arrive(message, key, origin);
+        arrival.extend(self.links.iter().flat_map(|links| links.append(message, key, sender, origin)));
         match self.crashed {
             Some(crashed) => block.push(Stmt::when(origin, !Expr::read(crashed, [key[0].clone()]), arrival)),
             None => block.extend(arrival),
@@ -226,8 +269,29 @@ impl Objects {
         }
     }
 
+    /// The start of an action that takes a message, with a parameter for each of `fields`.
+    pub fn receipt(&self, index: usize, fields: Vec<(String, TypeId)>, origin: Span, system: &mut System) -> Receipt {
+        let mut params = vec![system.add_local("self", self.slots)];
+        params.extend(fields.into_iter().map(|(name, ty)| system.add_local(name, ty)));
+        let key = params.iter().copied().map(Expr::Local).collect_vec();
+        let (mut guard, mut effect) = (self.mailboxes[index].pending.holds(&key), self.take(index, &key, origin));
+        if let Some(links) = self.links.as_ref().filter(|links| links.carry(index)) {
+            let link = system.add_local("link", links.senders);
+            params.push(link);
+            guard = guard.and(links.is_first(index, &key, &Expr::Local(link)));
+            effect.extend(links.remove_first(&key[0], &Expr::Local(link), origin, system));
+        }
+        Receipt { params, key, guard, effect }
+    }
+
+    /// It exists and has not crashed.
+    pub fn is_running(&self, object: &Expr) -> Expr {
+        let has_crashed = self.crashed.map_or(Expr::FALSE, |crashed| Expr::read(crashed, [object.clone()]));
+        self.is_live(object.clone()).and(!has_crashed)
+    }
+
     /// A copy goes first. The original that stays can do all that the copy could, so no run is missed.
-    pub fn take(&self, message: usize, key: &[Expr], origin: Span) -> Vec<Stmt> {
+    fn take(&self, message: usize, key: &[Expr], origin: Span) -> Vec<Stmt> {
         let Mailbox { pending, copies, .. } = &self.mailboxes[message];
         let mut block = vec![pending.add(origin, key, -1)];
         block.extend(self.count(key, -1, origin));

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 
+use super::data::Shape;
 use super::implicit_steps::ImplicitStep;
 use super::{LoweredGrammar, MessageInstance, Object};
 use crate::ir::{Effect, NoteId, State, System, VarId};
@@ -55,15 +56,32 @@ impl StoryBuilder<'_> {
         self.waiting.entry(instance.clone()).or_insert((from_the_start, VecDeque::new()))
     }
 
-    fn receive(&mut self, instance: &MessageInstance, before: &State) -> usize {
+    /// The message that a step takes. If it is ordered, the step says from which sender.
+    fn receive(&mut self, entity: usize, message: usize, step: &Step, before: &State) -> usize {
+        let instance = &self.taken(entity, message, step);
+        let links = self.model.storage.entities[entity].links.as_ref().filter(|links| links.carry(message));
+        let sender = links.map(|links| links.sender(step.call.args[instance.key.len()]));
+        let from = sender.map(|sender| sender.and_then(|sender| self.participants.get_index_of(&sender)));
+        let (from_the_start, sent) = self.queue(instance, before).clone();
+        let place = match from {
+            Some(from) => {
+                sent.iter().position(|&identity| from.is_some() && self.story.messages[identity].from == from)
+            }
+            None => (from_the_start == 0).then_some(0),
+        };
         let (from_the_start, sent) = self.queue(instance, before);
-        match (*from_the_start == 0).then(|| sent.pop_front()).flatten() {
+        match place.and_then(|place| sent.remove(place)) {
             Some(identity) => identity,
             None => {
                 *from_the_start -= 1;
                 self.identify(instance, None)
             }
         }
+    }
+
+    fn taken(&self, entity: usize, message: usize, step: &Step) -> MessageInstance {
+        let fields = self.model.storage.entities[entity].mailboxes[message].pending.fields.len();
+        MessageInstance { entity, message, key: step.call.args[..fields].to_vec() }
     }
 
     fn send(&mut self, instance: &MessageInstance, scene: &mut Scene, before: &State) {
@@ -75,24 +93,29 @@ impl StoryBuilder<'_> {
     fn scene(&mut self, index: usize, step: &Step, before: &State) -> Scene {
         let (model, system, action) = (self.model, self.system, &self.system[step.call.action]);
         let mut scene = Scene::new(index, &action.name, action.origin);
-        let instance = |entity, message| MessageInstance { entity, message, key: step.call.args.clone() };
         if let Some(rule) = model.rules.iter().find(|rule| rule.action == step.call.action) {
-            let taken = instance(rule.entity, rule.message);
+            let actor = (rule.entity, step.call.args[0]);
             scene.elements.push(action.name.clone());
-            scene.actor = Some(self.participant(taken.receiver()));
-            scene.receives = Some(self.receive(&taken, before));
-            self.follow_effect(step, taken.receiver(), &mut scene, before);
+            scene.actor = Some(self.participant(actor));
+            scene.receives = rule.message.map(|message| self.receive(rule.entity, message, step, before));
+            for record in &step.log {
+                let Effect::Noted(note, values) = &record.effect else { continue };
+                let choice = rule.choices.iter().find(|choice| choice.0 == *note);
+                scene.details.extend(
+                    choice.map(|(_, words, ty)| (format!("{words} {}", system.show_value(*ty, values[0])), None)),
+                );
+            }
+            self.follow_effect(step, actor, &mut scene, before);
             return scene;
         }
         match model.implicit_steps.iter().find(|implicit| implicit.0 == step.call.action).map(|implicit| implicit.1) {
             Some(ImplicitStep::Loss(entity, message)) => {
-                let lost = instance(entity, message);
                 scene.event = "loses a message".into();
-                scene.actor = Some(self.participant(lost.receiver()));
-                scene.receives = Some(self.receive(&lost, before));
+                scene.actor = Some(self.participant((entity, step.call.args[0])));
+                scene.receives = Some(self.receive(entity, message, step, before));
             }
             Some(ImplicitStep::Duplication(entity, message)) => {
-                let copy = instance(entity, message);
+                let copy = self.taken(entity, message, step);
                 scene.event = format!("gets a second copy of {}", model.label(system, &copy));
                 scene.actor = Some(self.participant(copy.receiver()));
                 self.send(&copy, &mut scene, before);
@@ -105,6 +128,13 @@ impl StoryBuilder<'_> {
                 scene
                     .details
                     .extend(discarded.map(|(it, _)| (format!("{} is discarded", model.label(system, &it)), None)));
+                // After a restart, an equal message is a new one.
+                self.waiting.retain(|instance, _| instance.receiver() != object);
+                self.follow_effect(step, object, &mut scene, before);
+            }
+            Some(ImplicitStep::Restart(entity)) => {
+                scene.event = "restarts".into();
+                scene.actor = Some(self.participant((entity, step.call.args[0])));
             }
             Some(ImplicitStep::Overflow) | None => {}
         }
@@ -122,6 +152,7 @@ impl StoryBuilder<'_> {
                 Effect::Noted(note, key) if let Some(instance) = self.instance(*note, key) => {
                     self.send(&instance, scene, before);
                     if model.has_crashed(system, before, instance.receiver()) {
+                        self.waiting.swap_remove(&instance);
                         let receiver = model.name(system, instance.receiver());
                         let label = model.label(system, &instance);
                         scene.details.push((format!("{label} is discarded, since {receiver} has crashed"), None));
@@ -137,12 +168,26 @@ impl StoryBuilder<'_> {
                     scene.details.push((format!("creates {}", model.name(system, (entity, indices[0]))), None));
                 } else if let Some(attribute) = objects.attributes.iter().position(|&known| known == variable) {
                     let (object, field) = ((entity, indices[0]), &model.schema.entities[entity].attributes[attribute]);
-                    let element = indices[1..].iter().map(|index| format!("[{index}]")).join("");
-                    scene.changes.push(Change {
-                        name: format!("{}.{}{element}", model.name(system, object), field.name.text),
-                        before: (object == actor).then(|| system.show_value(field.ty, old)),
-                        after: Some(system.show_value(field.ty, new)),
-                    });
+                    let dimensions = field.shape.dimensions().iter().zip(&indices[1..]);
+                    let element =
+                        dimensions.map(|(axis, &index)| format!("[{}]", system.show(&axis.constant(index)))).join("");
+                    let name = format!("{}.{}{element}", model.name(system, object), field.name.text);
+                    // A set changes as a whole.
+                    let shown = |state: &State, value: i64| match field.shape.axes.last().filter(|_| field.shape.is_set)
+                    {
+                        None => system.show_value(field.shape.ty, value),
+                        Some(members) => {
+                            let cell = |member| {
+                                state.get(system, variable, &[&indices[..indices.len() - 1], &[member]].concat())
+                            };
+                            let cells = (members.range.low..=members.range.high).map(cell).collect_vec();
+                            Shape::set(*members).show(&cells, system)
+                        }
+                    };
+                    if scene.changes.iter().all(|change| !field.shape.is_set || change.name != name) {
+                        let before = (object == actor).then(|| shown(before, old));
+                        scene.changes.push(Change { name, before, after: Some(shown(&step.after, new)) });
+                    }
                 }
             }
         }

@@ -189,7 +189,7 @@ impl<'a> Atoms<'a> {
             let formula = property::formula(self, body, logic, bound);
             self.contexts.pop();
             let name = architecture.model.show_instance(instance);
-            let is_live = Formula::atom(slots.is_live(&Expr::Symbol(slots.ty, slot)), format!("live({name})"));
+            let is_live = Formula::atom(slots.is_live(&Expr::Symbol(slots.ty, slot)), format!("{name} exists"));
             let holds = InstanceTracker { markers, name, is_live: is_live.clone(), may_end }.follow(&formula?);
             size += holds.size();
             refuse_size(size, body)?;

@@ -84,6 +84,9 @@ impl InstanceTracker {
                 match atom.condition.substitute(&[self.markers.tuples, self.markers.events], &seen) {
                     Expr::Bool(value) => Formula::constant(value),
                     condition if condition == atom.condition => formula.clone(),
+                    condition if is_one_word_or_tuple(&atom.text) => {
+                        Formula::atom(condition, format!("{} in {}", atom.text, self.name))
+                    }
                     condition => Formula::atom(condition, format!("({}) in {}", atom.text, self.name)),
                 }
             }
@@ -103,4 +106,10 @@ fn on(paths: Option<Paths>, formula: Formula) -> Formula {
 
 fn unless_constant(operand: Formula, operator: impl FnOnce(Formula) -> Formula) -> Formula {
     if operand.is(true) || operand.is(false) { operand } else { operator(operand) }
+}
+
+/// Whether a text needs no brackets before `in`.
+fn is_one_word_or_tuple(text: &str) -> bool {
+    let inside = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    inside.map_or(!text.contains([' ', '!']), |inside| !inside.contains(['(', ')']))
 }

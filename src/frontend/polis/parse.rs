@@ -9,6 +9,7 @@ use super::syntax::{
 };
 use crate::property::precedence::{Piece, group};
 use crate::property::{Infix, Name, Prefix, Term, TermKind, parse_declaration, parse_formula_in, unquote};
+use crate::source::recovery::Language;
 use crate::source::text::Excerpt;
 use crate::source::{Diagnostic, Fallible, FileId};
 
@@ -19,15 +20,31 @@ struct Grammar;
 
 type Pair<'a> = pest::iterators::Pair<'a, Rule>;
 
-/// A declaration that is wrong inside does not hide the errors of the others.
+const LANGUAGE: Language = Language {
+    has_blocks: false,
+    constructs: &[
+        ("param", "parameter", "param NAME = VALUE;"),
+        ("ints", "range of integers", "ints LOW..HIGH;"),
+        ("space", "space", "space Name = { (\"tag\", VALUE), (\"name\": RULE) } + Inner;"),
+        ("rule", "rule", "rule NAME = { (\"tag\", x) } -[ y = x + 1 ]-> { (\"tag\", y) };"),
+        ("final", "`final when`", "final when CONDITION;"),
+        ("invariant", "property", "invariant name: CONDITION;"),
+    ],
+    slips: &[(":=", "to compute a value, write `=` or `<-`"), ("'", "a tag stands in double quotes")],
+    reserved: &[],
+};
+
+/// A declaration that is wrong does not hide the errors of the others.
 pub fn parse(file: FileId, text: &Arc<str>) -> Result<File, Vec<Diagnostic>> {
-    let builder = Builder { whole: Excerpt::whole(file, text), text };
-    let model = builder.whole.parse::<Grammar, _>(Rule::model, expected).map_err(|problem| vec![problem])?;
-    let mut parsed = File::default();
-    let declarations = all(&model, Rule::declaration).flat_map(Pair::into_inner);
-    let problems =
-        declarations.filter_map(|declaration| builder.declare(&declaration, &mut parsed).err()).collect_vec();
-    if problems.is_empty() { Ok(parsed) } else { Err(problems) }
+    let mut problems = Vec::new();
+    let parsed =
+        LANGUAGE.read::<Grammar, _, _>((file, text), Rule::model, expected, &mut problems, |whole, model, problems| {
+            let (builder, mut parsed) = (Builder { whole, text }, File::default());
+            let declarations = all(&model, Rule::declaration).flat_map(Pair::into_inner);
+            problems.extend(declarations.filter_map(|declaration| builder.declare(&declaration, &mut parsed).err()));
+            parsed
+        });
+    parsed.filter(|_| problems.is_empty()).ok_or(problems)
 }
 
 fn expected(rule: Rule) -> Option<&'static str> {

@@ -112,10 +112,7 @@ fn comparison(
 /// The cells that the user's properties read and the comparisons that they make, which the model must keep exact.
 pub fn mentions(declarations: &[Declaration], symbols: &Symbols, store: &mut Store) -> (Vec<Node>, Vec<Condition>) {
     let (mut read, mut tests) = (Vec::new(), Vec::new());
-    let mut pending = declarations
-        .iter()
-        .filter_map(|it| if let Declaration::Property(_, _, body) = it { Some(body) } else { None })
-        .collect_vec();
+    let mut pending = declarations.iter().filter_map(Declaration::body).collect_vec();
     while let Some(term) = pending.pop() {
         match (&term.kind, cells(term, symbols, store)) {
             (_, Some(found)) => read.extend(found.into_iter().flatten()),

@@ -126,10 +126,13 @@ pub fn lower(project: &Project, reader: &mut Reader) -> Option<Design> {
     for declaration in reader.declarations.clone() {
         let declared = reader.or_report(declare(&mut atoms, &declaration)).is_some();
         let untracked = Expr::any(atoms.untracked.drain(..));
-        if let Some(property) =
-            atoms.system.properties.last_mut().filter(|_| declared && matches!(declaration, Declaration::Property(..)))
-        {
-            property.undefined = untracked;
+        let undefined = match declaration {
+            Declaration::Property(..) => atoms.system.properties.last_mut().map(|it| &mut it.undefined),
+            Declaration::Show(_) => atoms.system.observations.last_mut().map(|it| &mut it.undefined),
+            Declaration::Fair(..) => None,
+        };
+        if let Some(undefined) = undefined.filter(|_| declared) {
+            *undefined = untracked;
         }
     }
     encoding.doubt_constants(&mut system);

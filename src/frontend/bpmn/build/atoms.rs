@@ -25,7 +25,7 @@ pub fn names_in(declaration: &Declaration) -> Vec<String> {
     let mut names = Vec::new();
     match declaration {
         Declaration::Fair(_, listed) => names.extend(listed.iter().map(|name| name.text.clone())),
-        Declaration::Property(_, _, body) => {
+        Declaration::Property(_, _, body) | Declaration::Show(body) => {
             body.visit(&mut |term| names.extend(name_in(term).ok().map(|it| it.0.to_owned())))
         }
     }

@@ -32,20 +32,24 @@ impl Mentions {
         for declaration in declarations {
             match declaration {
                 Declaration::Fair(_, names) => mentions.names.extend(names.iter().map(|name| name.text.clone())),
-                Declaration::Property(_, _, body) => body.visit(&mut |term| match &term.kind {
-                    TermKind::Name(name) => drop(mentions.names.insert(name.text.clone())),
-                    TermKind::Call(name, _) => {
-                        mentions.names.insert(name.text.clone());
-                        mentions.calls.insert(name.text.clone());
-                    }
-                    TermKind::Field(_, name) => drop(mentions.fields.insert(name.text.clone())),
-                    TermKind::Quantified(binder, _) if let Domain::Named(name) = &binder.domain => {
-                        mentions.names.insert(name.text.clone());
-                        mentions.rows.extend(binder.variables.iter().map(|row| (row.text.clone(), name.text.clone())));
-                    }
-                    TermKind::Infix(Infix::Value(op), _) if op.is_comparison() => mentions.note_numbers(term),
-                    _ => {}
-                }),
+                Declaration::Property(_, _, body) | Declaration::Show(body) => {
+                    body.visit(&mut |term| match &term.kind {
+                        TermKind::Name(name) => drop(mentions.names.insert(name.text.clone())),
+                        TermKind::Call(name, _) => {
+                            mentions.names.insert(name.text.clone());
+                            mentions.calls.insert(name.text.clone());
+                        }
+                        TermKind::Field(_, name) => drop(mentions.fields.insert(name.text.clone())),
+                        TermKind::Quantified(binder, _) if let Domain::Named(name) = &binder.domain => {
+                            mentions.names.insert(name.text.clone());
+                            mentions
+                                .rows
+                                .extend(binder.variables.iter().map(|row| (row.text.clone(), name.text.clone())));
+                        }
+                        TermKind::Infix(Infix::Value(op), _) if op.is_comparison() => mentions.note_numbers(term),
+                        _ => {}
+                    })
+                }
             }
         }
         mentions
