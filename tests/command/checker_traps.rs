@@ -166,3 +166,13 @@ fn running_out_of_memory_is_unknown() {
         assert_has(&answer.json.to_string(), "--memory");
     }
 }
+
+#[test]
+fn maria_takes_a_long_conjunction_part_by_part() {
+    if has_engine("maria") {
+        let model = "entity C { attr n: 0..13; rule Up when n < 13 { n += 1; } } init { let c = new C(); }
+            ltl rises: forall i in 0..12: c.n == i ~> c.n == i + 1;
+            ltl never_ends: forall i in 0..13: c.n == i ~> c.n == i + 1;";
+        assert_eq!(on_text("check", "m.obgg", model, &["--engine", "maria"]).violated(), ["never_ends"]);
+    }
+}

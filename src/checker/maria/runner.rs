@@ -196,16 +196,26 @@ impl Explorer for Runner<'_> {
         at_stop: AtStop,
         found: &mut dyn FnMut(Found),
     ) -> Result<(), Undecided> {
-        let claims = formulas.iter().map(|it| !it.clone()).collect_vec();
-        let (net, workspace) = self.load(Job::new(system, &[], &claims))?;
+        // lbt crashes on a long conjunction, so each part is a claim of its own.
+        let parts = |formula: &Formula| match !formula.clone() {
+            Formula::And(parts) => parts.to_vec(),
+            claim => vec![claim],
+        };
+        let claims = formulas.iter().map(parts).collect_vec();
+        let (net, workspace) = self.load(Job::new(system, &[], &claims.concat()))?;
         if at_stop == AtStop::Report
             && net.can_stop
             && let Some(path) = self.run(&workspace, &search_arguments(&[], NET))?.paths.first()
         {
             return Err(Undecided::Beyond(self.trail(path)?));
         }
-        for (claim, text) in claims.iter().zip(&net.formulas) {
-            found(self.counter_example(&workspace, text).map(|run| run.map(|it| self.made_fair(system, claim, it))));
+        let mut texts = net.formulas.iter();
+        for parts in &claims {
+            let texts = texts.by_ref().take(parts.len()).collect_vec();
+            let run = |(part, text): (&Formula, &String)| {
+                Ok(self.counter_example(&workspace, text)?.map(|trail| self.made_fair(system, part, trail)))
+            };
+            found(parts.iter().zip(texts).map(run).find(|run| !matches!(run, Ok(None))).unwrap_or(Ok(None)));
         }
         Ok(())
     }
