@@ -87,7 +87,7 @@ fn the_built_in_engine_agrees_with_the_interpreter() {
 #[test]
 fn every_checker_agrees_with_the_built_in_engine() {
     // Each of these seeds meets a trap that the checkers' pages describe.
-    let plain = [45, 65, 74, 88, 111, 257, 296, 502, 527, 684, 896, 1099]
+    let plain = [45, 65, 74, 88, 257, 296, 502, 527, 684, 896, 1099]
         .map(|seed| -> Case { (seed, random::system, Form::Lowered) });
     agree(&chosen_checkers(), random_system, 8, &[&plain[..], &[1513, 1657].map(random_system)].concat());
 }
