@@ -61,10 +61,12 @@ macro_rules! named {
 named! {
     /// Who searches: see [`Options::with_engine`](crate::Options::with_engine).
     "engine": EngineKind {
-        /// The built-in engine and the installed checkers that suit the properties, side by side.
+        /// Our own engines and the installed checkers that suit the properties, side by side.
         Auto = "auto",
-        /// The engine that is part of tracelift.
+        /// Our explicit search.
         Builtin = "builtin",
+        /// Our engine for very large models: decision diagrams, after random walks and reductions.
+        Symbolic = "symbolic",
         /// SPIN.
         Spin = "spin",
         /// NuSMV.
@@ -73,6 +75,28 @@ named! {
         Maria = "maria",
         /// Every installed engine. They must agree.
         All = "all",
+    }
+}
+
+named! {
+    /// The technique that gave a verdict.
+    "method": Method {
+        /// A search that stores each state.
+        ExplicitSearch = "explicit-search",
+        /// The same, with symmetry or partial-order reduction.
+        ReducedSearch = "reduced-search",
+        /// Sets of states as decision diagrams.
+        DecisionDiagrams = "decision-diagrams",
+        /// The same, on a smaller system that has the same verdict.
+        StructuralReduction = "structural-reduction",
+        /// The bounds that the variables are known to keep, with no search.
+        Bounds = "bounds",
+        /// For CTL, a search of only the states that the formula asks about.
+        LocalSearch = "local-search",
+        /// A run whose steps were chosen at random.
+        RandomWalk = "random-walk",
+        /// A run whose steps were chosen to get nearer to what is sought.
+        DirectedWalk = "directed-walk",
     }
 }
 
@@ -160,6 +184,8 @@ pub enum UnknownKind {
     Failed,
     /// The search was stopped through [`Options::interrupted`](crate::Options::interrupted).
     Interrupted,
+    /// A [swarm](crate::Options::swarm) has found no counter-example, which proves nothing.
+    NotFound,
 }
 
 /// What an [`Error`](crate::Error) is about. A diagnostic's `code` says more.

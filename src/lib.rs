@@ -45,7 +45,7 @@ mod trace_file;
 
 pub use check::{Options, Reduction, engines};
 pub use frontend::FormalismOption;
-pub use kinds::{EngineKind, ErrorKind, Target, TraceFormat, UnknownKind, UnknownName};
+pub use kinds::{EngineKind, ErrorKind, Method, Target, TraceFormat, UnknownKind, UnknownName};
 pub use load::{Input, crawl, formalism_options, formalisms, init, inspect};
 pub use model::{Model, TRACE_FORMATS, doctor};
 pub use report::TextStyle;

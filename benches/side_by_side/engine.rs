@@ -48,6 +48,26 @@ fn on_our_promela(at: &Path) {
     }
 }
 
+pub fn paxos(_: &[String]) {
+    const PAXOS: &str = "fixtures/obgg/paxos.obgg";
+    let folder = TempDir::new().expect("a folder");
+    prepare(
+        folder.path(),
+        &format!("cp '{ROOT}'/benches/baselines/stateright/* .; cargo build --release --target-dir ."),
+    );
+    for (acceptors, proposers) in [(4, 2), (3, 3)] {
+        let (case, size) =
+            (format!("A={acceptors}, P={proposers}"), format!("--set A={acceptors} --set P={proposers}"));
+        ours(1, &format!("explore --engine builtin --threads 2 {size}"), PAXOS).row(&case, "explore");
+        ours(1, &format!("check --engine builtin --threads 2 --only agreement {size}"), PAXOS)
+            .row(&case, "check, reduced");
+        measure(&mut shell(folder.path(), &format!("release/paxos {acceptors} {proposers} 2")))
+            .row(&case, "Stateright");
+    }
+    ours(1, "check --engine builtin --only agreement --memory 4GB --set A=4 --set P=3", PAXOS)
+        .row("A=4, P=3", "check, reduced");
+}
+
 /// Each checker on the graph grammars that are given.
 pub fn protocols(files: &[String]) {
     for model in files.iter().filter(|file| file.ends_with(".obgg")) {

@@ -1,6 +1,6 @@
 //! Times tracelift beside its peers, and prints Markdown tables. `docs/benchmarks.md` gives the method.
 //!
-//! An argument names a group or gives a file: a `.obgg` file for `protocols`, a `.pnml` net for `nets`, a `.bpel` process for `processes`, the
+//! An argument names a group or gives a file: a `.obgg` file for `protocols`, a `.pnml` net for `nets` or `symbolic`, a `.bpel` process for `processes`, the
 //! folder of a Java project for `applications`, or of BPMN files for `deployment`.
 
 mod engine;
@@ -10,15 +10,18 @@ mod models;
 #[path = "../../tests/command/server.rs"]
 mod server;
 mod sites;
+mod symbolic;
 
 type Group = (&'static str, fn(&[String]));
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 15] = [
     ("engine", engine::readers_and_writers),
     ("growth", engine::growth),
     ("formalisms", engine::formalisms),
     ("protocols", engine::protocols),
+    ("paxos", engine::paxos),
     ("nets", engine::nets),
+    ("symbolic", symbolic::counts),
     ("orders", front_ends::orders),
     ("applications", front_ends::applications),
     ("bpel", front_ends::bpel),

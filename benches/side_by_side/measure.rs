@@ -15,19 +15,19 @@ pub struct Measured {
 }
 
 impl Measured {
-    /// As tracelift, `pan`, MARIA or the C baseline prints it.
-    fn states(&self) -> Option<u64> {
+    /// As tracelift, `pan`, MARIA or a baseline prints it.
+    fn states(&self) -> Option<String> {
         // A long search prints its progress before the answer.
         match serde_json::from_str::<serde_json::Value>(&self.output[self.output.find('{').unwrap_or(0)..]) {
-            Ok(answer) => answer["states"].as_u64(),
+            Ok(answer) => answer["states_exact"].as_str().map(str::to_owned),
             Err(_) => [" states, ", " states ("]
                 .iter()
-                .find_map(|label| self.output.split_once(label)?.0.split_whitespace().next_back()?.parse().ok()),
+                .find_map(|label| self.output.split_once(label)?.0.split_whitespace().next_back().map(str::to_owned)),
         }
     }
 
     pub fn row(&self, case: &str, program: &str) {
-        let states = self.states().map_or(String::new(), |states| states.to_string());
+        let states = self.states().unwrap_or_default();
         println!("| {case} | {program} | {:.3} s | {:.0} MB | {states} |", self.seconds, self.megabytes);
     }
 }

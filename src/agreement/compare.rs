@@ -52,10 +52,21 @@ pub fn differences(
         assert_eq!(answers.len(), goals.len());
         let reference = reference.get_or_insert_with(|| answers.clone());
         for (property, answer, reference) in itertools::izip!(&system.properties, &answers, &*reference) {
-            let is_ctl = matches!(property.goal, Goal::Ctl(_));
-            if is_ctl && matches!(answer.verdict, Err(Undecided::Unsupported(_))) && name != EngineKind::NuSmv {
+            let may_refuse = match property.goal {
+                Goal::Ctl(_) => matches!(name, EngineKind::Spin | EngineKind::Maria),
+                Goal::Ltl(_) => name == EngineKind::Symbolic,
+                _ => false,
+            };
+            if may_refuse && matches!(answer.verdict, Err(Undecided::Unsupported(_))) {
                 continue;
             }
+            if name == EngineKind::Symbolic && answer.trail.is_some() != reference.trail.is_some() {
+                found.push(format!(
+                    "{name}, {:?}: {:?}, but the built-in engine has {:?}",
+                    property.goal, answer.trail, reference.trail
+                ));
+            }
+            answer.method.iter().for_each(|method| *tally.entry(format!("{name} by {method}")).or_default() += 1);
             let kind = format!("{:?}", property.goal).split('(').next().unwrap().to_owned();
             let verdict = answer.verdict.as_ref().map_or("unknown", |&holds| if holds { "holds" } else { "violated" });
             *tally.entry(format!("{name} {kind} {verdict}")).or_default() += 1;
@@ -99,7 +110,7 @@ pub fn check_evidence(system: &System, goal: &Goal, answer: &Answer, is_whole: b
     }
 }
 
-fn check_verdict(goal: &Goal, answer: &Answer, reference: &Answer) -> Result<(), String> {
+pub fn check_verdict(goal: &Goal, answer: &Answer, reference: &Answer) -> Result<(), String> {
     let (given, expected) = (answer.verdict.as_ref().ok(), reference.verdict.as_ref().ok());
     // Past a fault, the built-in engine judges each atom alone, and so misses that `p` and `!p` exclude each other.
     let has_opposites = || {

@@ -74,6 +74,8 @@ const PROPERTIES: &[&str] = &[
     "reachable $: hub.last == node[2] && node[1].fuel;",
     "reachable $: exists a: Node: size(a.seen) > 1 || pending(a.Tell, a in unpack(nodes)) > 0;",
     "ltl $: [] (Start(self == node[1]) -> <> (OnAsk || OnTell));",
+    "ltl $: <> [] (forall a: Node: a.is_done || a.flag);",
+    "ltl $: [] (hub.last == node[1] -> <> !node[1].fuel);",
     "ctl $: AG EF (forall a: Node: a.is_done);",
 ];
 

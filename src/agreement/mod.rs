@@ -6,9 +6,11 @@
 mod code;
 mod compare;
 mod grammars;
+mod nets;
 mod passes;
 pub mod random;
 mod structure;
+mod symbolic;
 mod symmetric;
 mod tuned;
 
@@ -37,6 +39,8 @@ fn setting(name: &str, default: u64) -> u64 {
 
 /// A seed, what makes a system of it, and the form that the checkers get.
 type Case = (u64, fn(u64) -> (Sources, System), Form);
+
+type Comparison = fn(&System, &mut compare::Tally) -> Vec<String>;
 
 /// Half are structured systems in that form, and a quarter the same kind lowered.
 fn random_system(seed: u64) -> Case {
@@ -97,28 +101,54 @@ fn the_checkers_agree_on_random_grammars() {
     agree(&chosen_checkers(), random_grammar, 4, &[]);
 }
 
-fn agree_when_tuned(generate: fn(u64) -> System, default_cases: u64, tricky_seeds: &[u64]) {
+/// Each word of `busy` starts a line of the tally that the cases must add to.
+fn agree_among_ours(
+    compare: Comparison,
+    generate: fn(u64) -> System,
+    default_cases: u64,
+    tricky_seeds: &[u64],
+    busy: &[&str],
+) {
     let (first, cases, mut tally) =
         (setting("AGREEMENT_SEED", 0), setting("AGREEMENT_CASES", default_cases), BTreeMap::new());
     for seed in (first..first + cases).chain(tricky_seeds.iter().copied()) {
         let system = generate(seed);
-        let differences = tuned::differences(&system, &mut tally);
+        let differences = compare(&system, &mut tally);
         assert!(differences.is_empty(), "seed {seed}:\n{}\n{}", differences.join("\n"), system.dump(&|_| None));
     }
     eprintln!("{cases} cases from seed {first}: {tally:#?}");
-    assert!(
-        cases < default_cases || tally.values().all(|&reduced| reduced > cases as usize / 20),
-        "the cases give the reductions no work"
-    );
+    for start in busy.iter().filter(|_| cases >= default_cases) {
+        let counts: Vec<usize> = tally.iter().filter(|line| line.0.starts_with(start)).map(|line| *line.1).collect();
+        assert!(counts.iter().min().is_some_and(|&least| least > cases as usize / 20), "too few cases of `{start}`");
+    }
+}
+
+fn any_kind(seed: u64) -> System {
+    match seed % 4 {
+        0 => nets::system(seed),
+        1 => random::system(seed).1,
+        2 => symmetric::system(seed),
+        _ => random::structured(seed).1,
+    }
 }
 
 #[test]
 fn decision_trees_threads_and_reductions_agree_with_the_interpreter() {
     // At 1918, a step overflows a counter in an image of a stored state, though not in the state itself.
-    agree_when_tuned(|seed| if seed % 2 == 0 { symmetric::system(seed) } else { random::system(seed).1 }, 200, &[1918]);
+    agree_among_ours(tuned::differences, any_kind, 200, &[1918], &["fewer states", "LTL"]);
 }
 
 #[test]
 fn the_reductions_agree_with_the_interpreter_on_random_grammars() {
-    agree_when_tuned(|seed| grammars::system(seed).1, 60, &[]);
+    agree_among_ours(tuned::differences, |seed| grammars::system(seed).1, 60, &[], &["fewer states"]);
+}
+
+#[test]
+fn the_symbolic_engine_and_the_swarm_agree_with_the_built_in_engine() {
+    agree_among_ours(symbolic::differences, any_kind, 200, &[], &["symbolic by", "violated for the swarm"]);
+}
+
+#[test]
+fn the_symbolic_engine_agrees_on_random_grammars() {
+    agree_among_ours(symbolic::differences, |seed| grammars::system(seed).1, 12, &[], &["symbolic by decision"]);
 }

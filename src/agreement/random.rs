@@ -185,25 +185,15 @@ impl Generator {
     }
 
     fn formula(&mut self, depth: u32, branching: bool) -> Formula {
-        if depth == 0 {
+        let mut rng = std::mem::take(&mut self.rng);
+        let formula = formula_over(&mut rng, depth, branching, &mut |rng| {
+            std::mem::swap(&mut self.rng, rng);
             let atom = self.atom();
-            return Formula::atom(atom.clone(), self.system.show(&atom));
-        }
-        let other_depth = self.rng.u32(0..depth);
-        let (first, second) = (self.formula(depth - 1, branching), self.formula(other_depth, branching));
-        let path = match self.rng.u32(0..if branching { 9 } else { 13 }) {
-            0 => return first.and(second),
-            1 => return first.or(second),
-            2 => first.next(),
-            3 => second.until(first),
-            4 => second.release(first),
-            5 | 6 => first.eventually(),
-            7 | 8 => first.always(),
-            9 | 10 => first.eventually().always(),
-            11 => first.always().eventually(),
-            _ => second.implies(first.eventually()).always(),
-        };
-        if branching { path.on(self.pick(&[Paths::All, Paths::Some])) } else { path }
+            std::mem::swap(&mut self.rng, rng);
+            atom
+        });
+        self.rng = rng;
+        formula
     }
 
     fn properties(&mut self) {
@@ -235,4 +225,27 @@ impl Generator {
             self.system.properties.push(Property::new(format!("p{number}"), text, origin, goal));
         }
     }
+}
+
+pub fn formula_over(rng: &mut Rng, depth: u32, branching: bool, atom: &mut dyn FnMut(&mut Rng) -> Expr) -> Formula {
+    if depth == 0 {
+        let atom = atom(rng);
+        return Formula::atom(atom.clone(), format!("{atom:?}"));
+    }
+    let other_depth = rng.u32(0..depth);
+    let (first, second) =
+        (formula_over(rng, depth - 1, branching, atom), formula_over(rng, other_depth, branching, atom));
+    let path = match rng.u32(0..if branching { 9 } else { 13 }) {
+        0 => return first.and(second),
+        1 => return first.or(second),
+        2 => first.next(),
+        3 => second.until(first),
+        4 => second.release(first),
+        5 | 6 => first.eventually(),
+        7 | 8 => first.always(),
+        9 | 10 => first.eventually().always(),
+        11 => first.always().eventually(),
+        _ => second.implies(first.eventually()).always(),
+    };
+    if branching { path.on([Paths::All, Paths::Some][rng.usize(..2)]) } else { path }
 }

@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 
+use super::random::formula_over;
 use crate::ir::{
-    Action, ActionId, Bound, Expr, Failure, FaultKind, FlagId, Goal, Op, Property, Stmt, System, Target, VarId,
-    Variable,
+    Action, ActionId, Bound, Expr, Failure, Fairness, FaultKind, FlagId, Goal, Op, Property, Quantifier, Stmt,
+    Strength, System, Target, Trigger, VarId, Variable,
 };
 use crate::passes::finish;
 use crate::source::{Sources, Span};
@@ -103,6 +104,30 @@ pub fn system(seed: u64) -> System {
     system
         .properties
         .extend(goals.into_iter().take(generator.rng.usize(0..=6)).map(|goal| Property::new("p", "", origin, goal)));
+    for action in system.action_ids().filter(|_| seed.is_multiple_of(3)) {
+        let strength = if generator.rng.bool() { Strength::Weak } else { Strength::Strong };
+        system.fairness.push(Fairness { strength, actions: vec![action], by_params: generator.rng.usize(..5) / 4 });
+    }
+    let (each, actor) = (system.add_local("each", members), Expr::Local(system[ActionId(0)].params[0]));
+    let events =
+        [Expr::TRUE, actor.with(Op::Eq, 1)].map(|it| system.event("acts", vec![Trigger::Action(ActionId(0), it)]));
+    for (depth, branching) in [(1, false), (2, false), (2, false), (2, true)] {
+        let formula = formula_over(&mut generator.rng.fork(), depth, branching, &mut |rng| match rng.usize(..8) {
+            0 => events[rng.usize(..2)].clone(),
+            1 => generator.condition(&Expr::Int(1)),
+            _ => Expr::quantified(
+                [Quantifier::Forall, Quantifier::Exists][rng.usize(..2)],
+                each,
+                generator.condition(&Expr::Local(each)),
+            ),
+        });
+        system.properties.push(Property::new(
+            "p",
+            "",
+            origin,
+            if branching { Goal::Ctl(formula) } else { Goal::Ltl(formula) },
+        ));
+    }
     finish(&mut system).unwrap_or_else(|problem| panic!("seed {seed}: {problem:?}"));
     system
 }

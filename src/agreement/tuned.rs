@@ -1,12 +1,15 @@
 //! The built-in engine's decision trees, threads and reductions against the plain interpreter.
 
+use std::sync::Mutex;
+
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::compare::{Tally, check_counts, check_evidence, plain_counts};
-use crate::answer::{Budget, CountRequest, Engine};
+use super::compare::{Tally, check_counts, check_evidence, check_verdict, plain_counts};
+use crate::answer::{Answer, Budget, CountRequest, Engine};
 use crate::engine::{Builtin, Tuning};
 use crate::ir::{Attempt, Expr, Goal, Interpreter, Outcome, State, Stop, System};
+use crate::kinds::Method;
 
 /// Every reachable state with its distance, and whether some step faults or reaches a bound.
 fn plain_search(system: &System) -> (IndexMap<State, usize>, bool) {
@@ -82,9 +85,22 @@ pub fn differences(system: &System, tally: &mut Tally) -> Vec<String> {
                 if engine.symmetry { (None, None) } else { (counts.deadlocks, counts.finals) };
         }
         found.extend(check_counts(system, &counts, expected).err().map(|why| format!("{engine:?}, counts: {why}")));
-        for (goal, answer, reference, distances) in
-            itertools::izip!(&goals, engine.decide(system, &goals, &budget), &reference, &distances)
-        {
+        // A reduced search announces its answers before a full one looks for shorter runs.
+        let announced = Mutex::new(vec![None; goals.len()]);
+        let listener =
+            |at: usize, answer: &Answer| _ = announced.lock().unwrap()[at].get_or_insert_with(|| answer.clone());
+        let answers = engine.decide_incrementally(system, &goals, &budget, &listener);
+        for (goal, first, reference) in itertools::izip!(&goals, announced.into_inner().unwrap(), &reference) {
+            let Some(first) = first.filter(|it| it.method == Some(Method::ReducedSearch) && it.verdict.is_ok()) else {
+                continue;
+            };
+            if matches!(goal, Goal::Ltl(_)) && engine.symmetry != engine.partial_order {
+                *tally.entry(format!("LTL {:?} with symmetry {}", first.verdict, engine.symmetry)).or_default() += 1;
+            }
+            let checked = check_evidence(system, goal, &first, !stops).and(check_verdict(goal, &first, reference));
+            found.extend(checked.err().map(|why| format!("{engine:?}, reduced, {goal:?}: {why}")));
+        }
+        for (goal, answer, reference, distances) in itertools::izip!(&goals, answers, &reference, &distances) {
             let (verdict, length) =
                 (answer.verdict.as_ref().ok().copied(), answer.trail.as_ref().map(|trail| trail.moves.len()));
             let is_right = distances.as_ref().map_or(verdict == reference.verdict.clone().ok(), |distances| {

@@ -1,7 +1,7 @@
 //! The time and memory that an engine may spend, and the ways to stop it sooner.
 
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ pub struct Budget {
     pub memory: u64,
     /// The built-in engine stops once it has stored this many states.
     pub states: usize,
+    /// The cores that the built-in engine is to leave to the symbolic one for now.
+    pub busy_cores: Arc<AtomicUsize>,
     /// A folder for generated files and raw output.
     pub keep: Option<PathBuf>,
     pub interrupted: Arc<AtomicBool>,
@@ -36,6 +38,7 @@ impl Budget {
             deadline: Some((Instant::now() + timeout, timeout)),
             memory: 2 << 30,
             states: usize::MAX,
+            busy_cores: Arc::default(),
             keep: None,
             interrupted: Arc::default(),
             cancellation: Arc::default(),
@@ -46,6 +49,12 @@ impl Budget {
     /// The same, but ending after this time if it would last longer.
     pub fn at_most(&self, time: Duration) -> Self {
         Self { deadline: self.deadline.into_iter().chain([(Instant::now() + time, time)]).min(), ..self.clone() }
+    }
+
+    /// The same, for work that can also be cancelled by itself.
+    pub fn part(&self) -> Self {
+        let cancellation = Cancellation { outer: Some(Arc::clone(&self.cancellation)), ..Cancellation::default() };
+        Self { cancellation: Arc::new(cancellation), ..self.clone() }
     }
 
     pub fn with_overtime(&self) -> Self {
@@ -85,6 +94,7 @@ impl Budget {
 #[derive(Default)]
 pub struct Cancellation {
     from: OnceLock<Instant>,
+    outer: Option<Arc<Cancellation>>,
     cleanups: Mutex<usize>,
     cleaned_up: Condvar,
 }
@@ -100,6 +110,7 @@ impl Cancellation {
 
     pub fn is_cancelled(&self) -> bool {
         self.from.get().is_some_and(|&from| Instant::now() >= from)
+            || self.outer.as_ref().is_some_and(|outer| outer.is_cancelled())
     }
 
     pub fn pending_cleanup(&self) -> PendingCleanup<'_> {

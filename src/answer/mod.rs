@@ -7,10 +7,10 @@ pub use budget::{Budget, Cancellation, PendingCleanup, Progress};
 pub use explanation::{Explanation, When};
 
 use crate::ir::{Defect, Goal, Move, State, Stop, System};
-use crate::kinds::{EngineKind, UnknownKind};
+use crate::kinds::{EngineKind, Method, UnknownKind};
 
 /// Is given the index of a goal and its answer.
-pub type Listener<'a> = &'a dyn Fn(usize, &Answer);
+pub type Listener<'a> = &'a (dyn Fn(usize, &Answer) + Sync);
 
 pub trait Engine: Sync {
     fn kind(&self) -> EngineKind;
@@ -48,11 +48,13 @@ pub struct Answer {
     pub missed: Vec<usize>,
     /// How the verdict was reached, where a user should know.
     pub notes: Vec<String>,
+    /// From an engine that has several.
+    pub method: Option<Method>,
 }
 
 impl Answer {
     pub fn decided(holds: bool, trail: Option<Trail>) -> Self {
-        Self { verdict: Ok(holds), trail, explanation: Vec::new(), missed: Vec::new(), notes: Vec::new() }
+        Self { verdict: Ok(holds), trail, explanation: Vec::new(), missed: Vec::new(), notes: Vec::new(), method: None }
     }
 
     pub fn undecided(why: Undecided) -> Self {
@@ -114,6 +116,8 @@ pub struct CountRequest {
 #[derive(Clone, Debug, Default)]
 pub struct Counts {
     pub states: Option<u64>,
+    /// In decimal, if `states` cannot hold their number.
+    pub many_states: Option<String>,
     pub transitions: Option<u64>,
     pub deadlocks: Option<u64>,
     pub finals: Option<u64>,
@@ -122,6 +126,7 @@ pub struct Counts {
     pub incomplete: Option<Undecided>,
     /// How they were reached, where a user should know.
     pub notes: Vec<String>,
+    pub method: Option<Method>,
 }
 
 impl Counts {

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
-use super::portfolio::{Choice, Portfolio, installed};
+use super::portfolio::{Choice, Portfolio};
 use super::{Options, wording};
 use crate::answer::{Budget, CountRequest, Counts, Engine, Undecided};
 use crate::kinds::EngineKind;
@@ -16,11 +14,13 @@ use crate::source::{Diagnostic, Fallible};
 /// The most states of a second search, which only finds the outcomes.
 const OUTCOME_STATES: usize = 50_000;
 
-/// `auto` means the built-in engine here, because no checker gives all the counts.
+/// `auto` means our own engines here, because no checker gives all the counts.
 pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Exploration> {
     let reductions = options.reductions.clone().unwrap_or_default();
-    let (portfolio, system) =
-        (Portfolio::new(model, &Options { reductions: Some(reductions.clone()), ..options.clone() })?, &model.system);
+    let (portfolio, system) = (
+        Portfolio::new(model, &Options { reductions: Some(reductions.clone()), swarm: None, ..options.clone() })?,
+        &model.system,
+    );
     if !reductions.is_empty() && !matches!(portfolio.choice, Choice::Auto | Choice::Builtin) {
         return Err(Diagnostic::error("usage", "only the built-in engine counts with reductions")
             .help("use `--engine builtin`"));
@@ -29,13 +29,14 @@ pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Explorat
     let request = CountRequest { ends: model.notation.has_outcomes() && counting.is_none() };
     let mut notes = Vec::new();
     let (engine, mut counts) = match portfolio.choice {
-        Choice::Auto | Choice::Builtin => {
-            (EngineKind::Builtin, portfolio.builtin.count(system, &request, &portfolio.budget))
-        }
         Choice::Named(checker) => {
             (checker.kind(), portfolio.engine(checker).count(system, &request, &portfolio.budget))
         }
         Choice::All => (EngineKind::All, count_on_all(&portfolio, &request, &mut notes)),
+        _ => {
+            let counts = portfolio.own().count(system, &request, &portfolio.budget);
+            (if counts.method.is_some() { EngineKind::Symbolic } else { EngineKind::Builtin }, counts)
+        }
     };
     notes.append(&mut counts.notes);
     let mut run = None;
@@ -68,6 +69,7 @@ pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Explorat
         diagnostics: model.inspection.diagnostics.clone(),
         engine: engine.to_string(),
         states: counts.states,
+        states_exact: counts.states.map(|states| states.to_string()).or(counts.many_states),
         transitions: counts.transitions,
         deadlocks: counts.deadlocks,
         finals: counts.finals,
@@ -82,17 +84,15 @@ pub fn explore(model: &Arc<LoadedModel>, options: &Options) -> Fallible<Explorat
 }
 
 fn count_on_all(portfolio: &Portfolio, request: &CountRequest, notes: &mut Vec<String>) -> Counts {
-    let (system, checkers) = (&portfolio.model.system, installed().collect_vec());
-    let own = portfolio.builtin.count(system, request, &portfolio.share(checkers.len() as u32 + 1));
+    let (system, others) = (&portfolio.model.system, portfolio.others());
+    let own = portfolio.builtin.count(system, request, &portfolio.share(others.len() as u32 + 1));
     if own.incomplete.is_some() {
         return own;
     }
     let figures = |counts: &Counts| [counts.states, counts.transitions, counts.deadlocks, counts.finals];
-    for (at, &checker) in checkers.iter().enumerate() {
-        let (name, theirs) = (
-            checker.kind(),
-            portfolio.engine(checker).count(system, request, &portfolio.share((checkers.len() - at) as u32)),
-        );
+    for (at, engine) in others.iter().enumerate() {
+        let (name, theirs) =
+            (engine.kind(), engine.count(system, request, &portfolio.share((others.len() - at) as u32)));
         let rows = itertools::izip!(figures(&own), figures(&theirs), ["states", "transitions", "deadlocks", "finals"]);
         let mut differences =
             rows.filter_map(|(ours, theirs, what)| Some((ours.zip(theirs).filter(|pair| pair.0 != pair.1)?, what)));

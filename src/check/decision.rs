@@ -2,7 +2,7 @@
 
 use crate::answer::{Answer, Explanation, Undecided, When};
 use crate::ir::{Goal, System};
-use crate::kinds::EngineKind;
+use crate::kinds::{EngineKind, Method};
 use crate::replay::{Run, confirm, confirm_stop, shorten};
 
 #[derive(Clone, Debug)]
@@ -20,12 +20,16 @@ pub struct Decision {
     pub explanation: Vec<Explanation>,
     pub missed: Vec<usize>,
     pub notes: Vec<String>,
+    pub method: Option<Method>,
 }
 
 impl Decision {
     /// A verdict that rests on a run stands only if that run replays.
     pub fn of(system: &System, goal: &Goal, engine: &'static str, answer: Answer) -> Self {
-        let Answer { verdict, trail, explanation, missed, notes } = answer;
+        let Answer { verdict, trail, explanation, missed, notes, method } = answer;
+        // Our engines answer together under the name of the first.
+        let is_symbolic = engine == EngineKind::Builtin.name() && method.is_some_and(|it| it != Method::ReducedSearch);
+        let engine = if is_symbolic { EngineKind::Symbolic.name() } else { engine };
         let replayed = match (&verdict, &trail, goal) {
             (Err(Undecided::Beyond(trail)), ..) => Some(confirm_stop(system, trail)),
             (Err(_), ..) | (_, _, Goal::Cover(_)) | (_, None, Goal::Ctl(_)) => None,
@@ -35,9 +39,17 @@ impl Decision {
             (Ok(_), None, _) => return Self::failed(engine, format!("{engine} claims a run, but gave none")),
         };
         match replayed.transpose() {
-            Ok(run) => {
-                Self { engine, decided_by: Vec::new(), is_shortened: false, verdict, run, explanation, missed, notes }
-            }
+            Ok(run) => Self {
+                engine,
+                decided_by: Vec::new(),
+                is_shortened: false,
+                verdict,
+                run,
+                explanation,
+                missed,
+                notes,
+                method,
+            },
             Err(rejection) => Self::failed(engine, format!("the trail from {engine} does not replay: {rejection}")),
         }
     }
@@ -52,6 +64,7 @@ impl Decision {
             explanation: Vec::new(),
             missed: Vec::new(),
             notes: Vec::new(),
+            method: None,
         }
     }
 
@@ -71,9 +84,11 @@ impl Decision {
         match (own.verdict.clone(), self.verdict.clone()) {
             (Ok(true), Ok(false)) => *self = Self::disagreement(self.engine, &own, self),
             (Ok(false), Ok(true)) => *self = Self::disagreement(self.engine, self, &own),
-            (Ok(_), _) if is_ctl || length(&own) <= length(self) => {
+            (Ok(holds), _) if length(&own) <= length(self) || (is_ctl && (holds || own.run.is_some())) => {
                 (self.run, self.explanation) = (own.run, own.explanation);
             }
+            // Our own engines shorten and explain their runs themselves.
+            _ if self.method.is_some() => {}
             _ if is_ctl => {
                 let engine = self.engine;
                 let text = format!("the steps were replayed; what follows from here is {engine}'s claim");
@@ -81,6 +96,12 @@ impl Decision {
             }
             _ => self.run = self.run.take().map(|run| shorten(system, goal, run)),
         }
+    }
+
+    pub fn method(&self) -> Option<Method> {
+        let usual = |kind| if kind == EngineKind::NuSmv { Method::DecisionDiagrams } else { Method::ExplicitSearch };
+        let engine = self.decided_by.first().copied().or(self.engine.parse().ok());
+        self.method.or(engine.map(usual)).filter(|_| self.verdict.is_ok())
     }
 
     pub fn has_failed(&self) -> bool {

@@ -12,6 +12,7 @@ pub mod saved;
 mod saved_steps;
 mod shortest;
 mod spurious;
+mod swarm;
 mod vacuity;
 mod verdicts;
 mod wording;

@@ -21,10 +21,12 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// In bytes, for one engine; by default most of what is free.
     pub memory: Option<u64>,
-    /// For the built-in engine; all cores by default.
+    /// For our own engines; all cores by default.
     pub threads: Option<usize>,
     /// For the built-in engine. By default a check uses each one where it is sound, and a count uses none.
     pub reductions: Option<Vec<Reduction>>,
+    /// In place of the engines, one bounded search for counter-examples with each of these seeds. No property then holds.
+    pub swarm: Option<std::ops::Range<u64>>,
     /// A folder for the generated files and the checkers' raw output.
     pub keep: Option<PathBuf>,
     /// Whether to give a trace for what is reachable, and for what is unknown because of a fault or a bound.
@@ -54,6 +56,7 @@ impl Default for Options {
             memory: None,
             threads: None,
             reductions: None,
+            swarm: None,
             keep: None,
             witness: false,
             interrupted: Arc::default(),
@@ -90,6 +93,7 @@ impl Options {
             deadline: self.timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout))),
             memory: self.memory_limit(),
             states: usize::MAX,
+            busy_cores: Arc::default(),
             keep: self.keep.clone(),
             interrupted: Arc::clone(&self.interrupted),
             cancellation: Arc::default(),

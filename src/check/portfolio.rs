@@ -6,10 +6,10 @@ use std::time::Instant;
 use itertools::Itertools;
 
 use super::decision::Decision;
-use super::{Options, race};
+use super::{Options, race, swarm};
 use crate::answer::{Budget, Engine};
 use crate::checker::{CHECKERS, Checker, Form};
-use crate::engine::Builtin;
+use crate::engine::{Builtin, Combined, Symbolic};
 use crate::ir::Goal;
 use crate::kinds::EngineKind;
 use crate::loaded::LoadedModel;
@@ -23,7 +23,10 @@ pub enum Choice {
     Auto,
     All,
     Builtin,
+    Symbolic,
     Named(&'static dyn Checker),
+    /// The first seed, and the one after the last.
+    Swarm(u64, u64),
 }
 
 /// The engines of one check, with their common budget.
@@ -58,6 +61,7 @@ impl Choice {
             }
             (EngineKind::Auto, None) => Ok(Self::Auto),
             (EngineKind::All, None) => Ok(Self::All),
+            (EngineKind::Symbolic, None) => Ok(Self::Symbolic),
             (_, None) => Ok(Self::Builtin),
         }
     }
@@ -70,7 +74,10 @@ impl<'a> Portfolio<'a> {
                 Diagnostic::error("unwritable", format!("cannot make the folder `{}`: {error}", folder.display()))
             })?;
         }
-        let choice = Choice::named(&options.engine)?;
+        let choice = match &options.swarm {
+            Some(seeds) => Choice::Swarm(seeds.start, seeds.end),
+            None => Choice::named(&options.engine)?,
+        };
         Ok(Self {
             model,
             choice,
@@ -85,16 +92,38 @@ impl<'a> Portfolio<'a> {
         checker.engine(self.model.provenance(), Form::Lowered)
     }
 
+    pub fn symbolic(&self) -> Symbolic {
+        Symbolic::new(self.builtin.tuning.threads)
+    }
+
+    /// Of our own engines, the one that goes with the choice.
+    pub fn own(&self) -> Box<dyn Engine> {
+        match self.choice {
+            Choice::Auto => Box::new(Combined(self.builtin)),
+            Choice::Symbolic => Box::new(self.symbolic()),
+            _ => Box::new(self.builtin),
+        }
+    }
+
+    /// Under `all`, the engines after the built-in one.
+    pub fn others(&self) -> Vec<Box<dyn Engine + 'a>> {
+        [Box::new(self.symbolic()) as _].into_iter().chain(installed().map(|checker| self.engine(checker))).collect()
+    }
+
     pub fn decide(&mut self, goals: &[Goal]) -> Vec<Decision> {
         match self.choice {
             Choice::Auto => {
-                let outcome = race::run(self.model, &self.builtin, &installed().collect_vec(), goals, &self.budget);
+                let outcome = race::run(self.model, &*self.own(), &installed().collect_vec(), goals, &self.budget);
                 self.warnings.extend(outcome.warnings);
                 self.builtin_can_finish = outcome.builtin_can_finish;
                 outcome.decisions
             }
             Choice::All => self.decide_on_all(goals),
             Choice::Builtin => self.ask_builtin(goals, &self.budget),
+            Choice::Symbolic => self.ask(&self.symbolic(), goals, &self.budget),
+            Choice::Swarm(first, end) => {
+                swarm::decide(&self.model.system, goals, first..end, self.builtin.tuning.threads, &self.budget)
+            }
             Choice::Named(checker) => self.ask(&*self.engine(checker), goals, &self.budget),
         }
     }
@@ -112,7 +141,7 @@ impl<'a> Portfolio<'a> {
         let late = match self.choice {
             // The verdicts are in, so `auto` starts no checker again, and no search that might never end.
             Choice::Auto if self.builtin_can_finish => self.ask_builtin(&open_goals, &self.budget),
-            Choice::Auto => Vec::new(),
+            Choice::Auto | Choice::Swarm(..) => Vec::new(),
             _ => self.decide(&open_goals),
         };
         open.into_iter().zip(late).for_each(|(at, decision)| decisions[at] = decision);
@@ -139,12 +168,12 @@ impl<'a> Portfolio<'a> {
     }
 
     fn decide_on_all(&self, goals: &[Goal]) -> Vec<Decision> {
-        let checkers = installed().collect_vec();
-        let mut by_engine = vec![self.ask(&self.builtin, goals, &self.share(checkers.len() as u32 + 1))];
-        for (at, &checker) in checkers.iter().enumerate() {
-            by_engine.push(self.ask(&*self.engine(checker), goals, &self.share((checkers.len() - at) as u32)));
+        let others = self.others();
+        let mut by_engine = vec![self.ask(&self.builtin, goals, &self.share(others.len() as u32 + 1))];
+        for (at, engine) in others.iter().enumerate() {
+            by_engine.push(self.ask(&**engine, goals, &self.share((others.len() - at) as u32)));
         }
-        let kinds = [EngineKind::Builtin].into_iter().chain(checkers.iter().map(|checker| checker.kind()));
+        let kinds = [EngineKind::Builtin].into_iter().chain(others.iter().map(|engine| engine.kind()));
         let for_goal = |at: usize| kinds.clone().zip(by_engine.iter().map(|decisions| &decisions[at])).collect_vec();
         (0..goals.len()).map(|at| reconcile(&for_goal(at))).collect()
     }

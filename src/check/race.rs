@@ -1,4 +1,4 @@
-//! `auto`: the built-in engine and the checkers that suit the goals, side by side.
+//! `auto`: our own engines, here called the built-in one, and the checkers that suit the goals, side by side.
 //!
 //! Once every goal has a verdict from either side, the built-in engine is stopped, and the checkers get [`GRACE`] to
 //! confirm its verdicts. Each checker has a thread. Generating its model cannot be interrupted, so a thread that is
@@ -202,7 +202,8 @@ impl Race {
         let (by_goal, mut warnings) = (self.results().by_goal.clone(), Vec::new());
         let builtin = by_goal.iter().flat_map(|[builtin, _]| builtin);
         let builtin_can_finish =
-            builtin.clone().all(|it| it.verdict.is_ok()) && builtin.clone().any(|it| it.run.is_none());
+            builtin.clone().all(|it| it.verdict.is_ok() && it.engine == EngineKind::Builtin.name())
+                && builtin.clone().any(|it| it.run.is_none());
         let was_stopped = self.builtin_budget.cancellation.is_cancelled();
         let decide = |(goal, [builtin, checker]): (&Goal, [Option<Decision>; 2])| {
             let missing = || Decision::failed(EngineKind::Builtin.name(), "the search ended without a verdict".into());

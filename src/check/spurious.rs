@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::decision::Decision;
 use super::portfolio::Portfolio;
-use crate::answer::{Engine, Undecided};
+use crate::answer::Undecided;
 use crate::ir::{Bound, Expr, Failure, Formula, Goal, Paths, Property, Stmt, StmtKind, System};
 use crate::kinds::UnknownKind;
 use crate::source::Diagnostic;
@@ -20,7 +20,7 @@ pub fn reject_spurious_witnesses(portfolio: &mut Portfolio, properties: &[&Prope
         return;
     }
     let goals = suspects.iter().map(|&at| properties[at].goal.clone()).collect_vec();
-    let answers = portfolio.builtin.decide(&stopping_at_assumptions(system), &goals, &portfolio.budget);
+    let answers = portfolio.own().decide(&stopping_at_assumptions(system), &goals, &portfolio.budget);
     for (at, answer) in suspects.into_iter().zip(answers) {
         let (property, decision) = (properties[at], &mut decisions[at]);
         let caveat = "every run that shows it rests on an abstraction; `tracelift inspect` lists them";

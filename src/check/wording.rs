@@ -50,7 +50,7 @@ pub fn result(model: &LoadedModel, property: &Property, mut decision: Decision, 
         (Ok(false), _) if decision.run.is_none() => Some(format!("{} gives no run that shows it", decision.engine)),
         _ => None,
     };
-    let failed = decision.has_failed();
+    let (failed, method) = (decision.has_failed(), decision.method());
     let unknown_kind = decision.verdict.as_ref().err().map(|why| unknown_kind(why, decision.run.as_ref()));
     let run = decision.run.filter(|_| witness || verdict == Verdict::Violated);
     PropertyResult {
@@ -60,6 +60,7 @@ pub fn result(model: &LoadedModel, property: &Property, mut decision: Decision, 
         verdict,
         engine: decision.engine.to_owned(),
         decided_by: if verdict == Verdict::Unknown { Vec::new() } else { decision.decided_by },
+        method,
         unknown_kind,
         reason,
         failed,

@@ -9,6 +9,10 @@ use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, Parser, Su
 use itertools::Itertools;
 use tracelift::{Input, Options, Reduction, TraceFormat};
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 const EXAMPLES: &str = "\
 Examples:
   tracelift check design.obgg
@@ -77,9 +81,9 @@ pub enum Task {
         after_help = "Examples:\n  tracelift sweep shop --set O=1..3 --set C=1,2,4\n  tracelift sweep shop --set O=1..5 --dir results --slurm --sbatch=--mem=8G"
     )]
     Sweep(Sweep),
-    /// One job of a sweep
+    /// One job of a sweep or a swarm
     #[command(hide = true)]
-    SweepJob { folder: PathBuf, job: usize },
+    SweepJob { plan: PathBuf, job: usize },
     /// Show what was read, what was abstracted, and every error and warning
     #[command(after_help = "Example:\n  tracelift inspect schema.sql")]
     Inspect(Source),
@@ -111,16 +115,22 @@ pub enum Task {
 }
 
 #[derive(Args)]
+#[command(mut_arg("dir", |dir| dir.requires("swarm").conflicts_with("watch")))]
 pub struct Check {
     /// Check again whenever an input changes
     #[arg(long)]
     pub watch: bool,
+    /// Only look for counter-examples, with so many differently seeded searches that need little memory
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub swarm: Option<u16>,
     #[command(flatten)]
     pub source: Source,
     #[command(flatten)]
     pub search: Search,
     #[command(flatten)]
     pub shown: Shown,
+    #[command(flatten)]
+    pub place: Jobs,
 }
 
 #[derive(Args)]
@@ -200,12 +210,32 @@ pub enum TableFormat {
 
 #[derive(Args)]
 pub struct Sweep {
-    /// Keep each result here, and run only the jobs that have none yet
-    #[arg(long, value_name = "DIR")]
-    pub dir: Option<PathBuf>,
     /// How many jobs run at once on this machine [default: one for each core]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     jobs: Option<u16>,
+    /// The form of the table; --format json gives JSON [default: by the ending of --output, or text]
+    #[arg(long, value_enum, ignore_case = true)]
+    table: Option<TableFormat>,
+    /// Write the table to this file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Only these properties
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub only: Vec<String>,
+    #[command(flatten)]
+    pub place: Jobs,
+    #[command(flatten)]
+    pub source: Source,
+    #[command(flatten)]
+    pub search: Search,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Jobs")]
+pub struct Jobs {
+    /// Keep each result here, and run only the jobs that have none yet
+    #[arg(long, value_name = "DIR")]
+    pub dir: Option<PathBuf>,
     /// Submit the jobs as a Slurm job array, and wait for it; the nodes must share --dir, the model and tracelift
     #[arg(long, requires = "dir", group = "how")]
     pub slurm: bool,
@@ -218,19 +248,6 @@ pub struct Sweep {
     /// Run nothing, and show the results that are there
     #[arg(long, requires = "dir", group = "how")]
     pub collect: bool,
-    /// The form of the table; --format json gives JSON
-    #[arg(long, value_enum, default_value = "text", ignore_case = true)]
-    pub table: TableFormat,
-    /// Write the table to this file and not to standard output
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// Only these properties
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
-    pub only: Vec<String>,
-    #[command(flatten)]
-    pub source: Source,
-    #[command(flatten)]
-    pub search: Search,
 }
 
 #[derive(Args)]
@@ -276,7 +293,7 @@ pub struct Source {
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Search")]
 pub struct Search {
-    /// Who searches; auto runs the built-in engine beside an installed checker that suits each property
+    /// Who searches; auto runs our own engines beside an installed checker that suits each property
     #[arg(long, env = "TRACELIFT_ENGINE", default_value = "auto", ignore_case = true,
         value_parser = PossibleValuesParser::new(tracelift::engines()))]
     engine: String,
@@ -286,7 +303,7 @@ pub struct Search {
     /// Give up past this size, such as 2GB [default: most of what is free]
     #[arg(long, value_name = "SIZE")]
     memory: Option<ByteSize>,
-    /// For the built-in engine [default: all cores]
+    /// For our own engines [default: all cores]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// For the built-in engine [default: each where it is sound for check, none for explore]
@@ -400,16 +417,35 @@ impl Search {
     }
 }
 
+impl Check {
+    pub fn input(&self) -> Input {
+        self.source.input().only(&self.shown.only)
+    }
+
+    pub fn configure(&self, options: Options) -> Options {
+        let mut options = self.shown.configure(self.search.configure(options));
+        options.swarm = self.swarm.map(|searches| 1..u64::from(searches) + 1);
+        options
+    }
+}
+
 impl Sweep {
+    pub fn table_format(&self) -> TableFormat {
+        let extension = self.output.as_ref().and_then(|path| path.extension()?.to_str());
+        let by_name = extension
+            .and_then(|it| TableFormat::from_str(if it.eq_ignore_ascii_case("htm") { "html" } else { it }, true).ok());
+        self.table.or(by_name).unwrap_or(TableFormat::Text)
+    }
+
     pub fn jobs(&self) -> usize {
-        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+        self.jobs.map_or_else(cores, usize::from)
     }
 
     /// Jobs on one machine share its cores and its memory.
     pub fn configure(&self, options: Options) -> Options {
         let mut options = self.search.configure(options);
         options.only.clone_from(&self.only);
-        if !self.slurm && self.jobs() > 1 {
+        if !self.place.slurm && self.jobs() > 1 {
             options.threads.get_or_insert(1);
             options.memory =
                 Some(options.memory.unwrap_or_else(|| Options::default().memory_limit() / self.jobs() as u64));

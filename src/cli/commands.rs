@@ -8,8 +8,8 @@ use tracelift::{Diagnostic, Error, Input, Model, Report, Status, Target};
 
 use super::arguments::{Arguments, Check, Crawl, Explore, Export, Lift, Replay, Source, Translate, Written};
 use super::console::{Console, print, remark};
-use super::files;
 use super::schema::{Checkers, Initialised, Translation};
+use super::{files, swarm};
 
 /// Loads a model, and makes sure that `outputs` can be written without harm.
 fn load<'a>(source: &Source, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
@@ -29,10 +29,13 @@ fn load_input<'a>(source: &Source, input: Input, outputs: impl IntoIterator<Item
     Ok(model)
 }
 
-pub fn check(Check { source, search, shown, .. }: &Check, console: &Console) -> Result<Status, Error> {
-    let model = load_to_show(source, source.input().only(&shown.only), &shown.written)?;
-    let report = console.searching(|options| model.check(&shown.configure(search.configure(options))))?;
-    present(&model, &report, &shown.written, console)
+pub fn check(arguments: &Check, console: &Console) -> Result<Status, Error> {
+    let model = load_to_show(&arguments.source, arguments.input(), &arguments.shown.written)?;
+    let report = match &arguments.place.dir {
+        Some(folder) => swarm::run(&model, arguments, folder, console)?,
+        None => Some(console.searching(|options| model.check(&arguments.configure(options)))?),
+    };
+    report.map_or(Ok(Status::Success), |report| present(&model, &report, &arguments.shown.written, console))
 }
 
 pub fn lift(Lift { source, trail, shown }: &Lift, console: &Console) -> Result<Status, Error> {
@@ -163,10 +166,14 @@ pub fn doctor(console: &Console) -> Result<Status, Error> {
             true => format!("{:<9}found    {}\n", checker.name, checker.detail),
             false => format!("{:<9}missing  {}\n{:18}install: {}\n", checker.name, checker.detail, "", checker.install),
         });
-        ["builtin  found    part of tracelift; checks every kind of property\n".to_owned()]
-            .into_iter()
-            .chain(lines)
-            .collect()
+        [
+            "builtin  found    part of tracelift; checks every kind of property\n",
+            "symbolic found    part of tracelift; for very large models, and all but LTL\n",
+        ]
+        .map(String::from)
+        .into_iter()
+        .chain(lines)
+        .collect()
     })?;
     Ok(Status::Success)
 }

@@ -4,8 +4,10 @@ mod arguments;
 mod commands;
 mod console;
 mod files;
+mod jobs;
 mod schema;
 mod simulate;
+mod swarm;
 mod sweep;
 mod watch;
 
@@ -62,7 +64,15 @@ fn dispatch(task: &Task, console: &Console) -> Result<Status, Error> {
         Task::Simulate(arguments) => simulate::run(arguments, console),
         Task::Replay(arguments) => commands::replay(arguments, console),
         Task::Sweep(arguments) => sweep::run(arguments, console),
-        Task::SweepJob { folder, job } => sweep::run_job(folder, *job, console),
+        Task::SweepJob { plan, job } => {
+            let (plan, task) = jobs::Plan::open(plan, *job)?;
+            plan.mark_started(*job)?;
+            match &task {
+                Task::Sweep(arguments) => sweep::run_job(&plan, *job, arguments, console),
+                Task::Check(arguments) => swarm::run_job(&plan, *job, arguments, console),
+                _ => Err(Diagnostic::error("sweep", "this plan is neither of a sweep nor of a swarm").into()),
+            }
+        }
         Task::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Arguments::command(), "tracelift", &mut script);

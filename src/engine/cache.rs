@@ -23,7 +23,7 @@ impl StateCache {
     #[inline(always)]
     pub fn repeats<const W: usize>(&mut self, hash: u64, state: &[u64]) -> bool {
         let words = width::<W>(state.len());
-        let slot = &mut self.states[((hash >> 32) as usize & (self.slots - 1)) * words..][..words];
+        let slot = &mut self.states[((hash >> 48) as usize & (self.slots - 1)) * words..][..words];
         let mut difference = 0;
         for word in 0..words {
             difference |= std::mem::replace(&mut slot[word], state[word]) ^ state[word];

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::layout::Field;
-use crate::ir::{ActionId, Expr, Failure, FlagId, LocalId, Op, Range, Stmt, StmtKind, System, TableId, TypeId, VarId};
+use crate::ir::{
+    ActionId, Defect, Expr, Failure, FlagId, LocalId, Op, Range, Stmt, StmtKind, System, TableId, TypeId, VarId,
+};
 
 #[derive(Debug)]
 pub enum Value {
@@ -183,6 +185,21 @@ pub struct Evaluator<'a> {
 }
 
 impl Evaluator<'_> {
+    /// Takes the action of each step that is enabled, with whether that is an ordinary one.
+    pub fn set_steps(&mut self, steps: impl Iterator<Item = (ActionId, bool)>) {
+        self.enabled.clear();
+        self.enabled.extend(steps.filter(|step| step.1).map(|step| step.0));
+        self.ended = self.enabled.is_empty();
+    }
+
+    pub fn check_properties(&self) -> Result<(), Defect> {
+        if self.broken.get() {
+            Err(Defect("a property divided by zero or missed an array without a check".into()))
+        } else {
+            Ok(())
+        }
+    }
+
     #[inline]
     pub fn holds(&self, value: &Value, words: &[u64]) -> bool {
         self.evaluate(value, words) != 0

@@ -1,175 +1,256 @@
-//! CTL by labelling, in time linear in the graph for each operator, and the path that shows why a formula holds.
+//! CTL by labelling, on a graph or on decision diagrams, and the path that shows why a formula holds.
 
-use std::cell::OnceCell;
+use std::rc::Rc;
 
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::state_graph::StateGraph;
-use crate::answer::{Answer, Budget, Explanation, Undecided, When};
-use crate::graph::{Successors, components, shortest_path};
-use crate::ir::{Defect, Formula, Paths};
+use crate::answer::{Answer, Explanation, Trail, Undecided, When};
+use crate::ir::{Defect, Expr, Formula, Paths};
 
-pub struct Labeller<'a> {
-    graph: &'a StateGraph<'a>,
-    /// Offsets and one list of nodes: the predecessors of node `n` start at its offset.
-    predecessors: OnceCell<(Vec<usize>, Vec<u32>)>,
+/// The instances of some steps, and where they lead.
+pub type Path<P> = (Vec<u32>, P);
+
+/// Reachable states, and one more point, *beyond*, for what follows a fault or a bound or is not explored yet.
+/// Every point has a successor. A result counts only if [`Self::proceed`] succeeds after it.
+pub trait Structure {
+    type Set;
+    type Point;
+
+    fn proceed(&self) -> Result<(), Undecided>;
+    /// Whether no step leads beyond.
+    fn is_whole(&self) -> bool;
+    fn start(&self) -> Self::Point;
+    fn is_beyond(&self, point: &Self::Point) -> bool;
+    fn successors(&mut self, point: &Self::Point) -> Vec<(u32, Self::Point)>;
+
+    /// It includes beyond only if the condition is the constant `true`.
+    fn satisfying(&mut self, condition: &Expr) -> Result<Self::Set, Defect>;
+    fn contains(&self, set: &Self::Set, point: &Self::Point) -> bool;
+    fn is_reached(&self, set: &Self::Set) -> bool;
+    fn complement(&mut self, set: &Self::Set) -> Self::Set;
+    fn intersection(&mut self, first: &Self::Set, second: &Self::Set) -> Self::Set;
+    fn union(&mut self, first: &Self::Set, second: &Self::Set) -> Self::Set;
+    fn predecessors(&mut self, set: &Self::Set) -> Self::Set;
+    fn until(&mut self, paths: Paths, meanwhile: &Self::Set, reached: &Self::Set) -> Self::Set;
+
+    /// Is called once the verdict is known, before paths are asked for.
+    fn begin_evidence(&mut self) {}
+    /// `from` is in `through`, and not in `to`.
+    fn path(&mut self, from: &Self::Point, through: &Self::Set, to: &Self::Set) -> Option<Path<Self::Point>>;
+    /// A stem and a cycle. Every point of `inside` has a successor there.
+    fn lasso(&mut self, from: &Self::Point, inside: &Self::Set) -> Option<[Vec<u32>; 2]>;
+    fn trail(&self, instances: Vec<u32>, loop_start: Option<usize>) -> Trail;
 }
 
-/// The nodes at which a formula holds for certain, whatever the unexplored states are; the same for its operands.
-struct Labelled<'f> {
-    formula: &'f Formula,
-    holds: Vec<bool>,
-    parts: Vec<Labelled<'f>>,
+/// Nothing if the verdict depends on what lies beyond.
+pub fn decide<S: Structure>(structure: &mut S, formula: &Formula) -> Result<Option<Answer>, Undecided> {
+    let (negation, is_whole, at) = (!formula.clone(), structure.is_whole(), structure.start());
+    let mut labeller = Labeller { structure, labels: FxHashMap::default() };
+    let holds = !labeller.holds_at_start(&negation)?;
+    if holds && !is_whole && !labeller.holds_at_start(formula)? {
+        return Ok(None);
+    } else if holds && !has_path(formula) {
+        return Ok(Some(Answer::decided(true, None)));
+    }
+    labeller.structure.begin_evidence();
+    let mut evidence = Evidence { at, instances: Vec::new(), loop_start: None, reasons: Vec::new() };
+    let shown = labeller.show(if holds { formula } else { &negation }, &mut evidence);
+    Ok(Some(match shown {
+        Err(why @ Undecided::Failed(_)) => return Err(why),
+        Err(_) => Answer::decided(holds, None),
+        Ok(()) => {
+            let trail = structure.trail(evidence.instances, evidence.loop_start);
+            Answer { explanation: evidence.reasons, ..Answer::decided(holds, Some(trail)) }
+        }
+    }))
+}
+
+struct Labeller<'a, S: Structure> {
+    structure: &'a mut S,
+    /// By the address of a formula, where it holds for certain, whatever lies beyond.
+    labels: FxHashMap<*const Formula, Rc<S::Set>>,
 }
 
 /// A path from the initial state, and what is true at its end that no path can show.
-#[derive(Default)]
-struct Evidence {
-    at: usize,
+struct Evidence<P> {
+    at: P,
     instances: Vec<u32>,
     loop_start: Option<usize>,
     reasons: Vec<Explanation>,
 }
 
-fn complement(set: &[bool]) -> Vec<bool> {
-    set.iter().map(|member| !member).collect()
+impl<P> Evidence<P> {
+    fn follow(&mut self, (instances, end): Path<P>) {
+        self.instances.extend(instances);
+        self.at = end;
+    }
 }
 
-impl<'a> Labeller<'a> {
-    pub fn new(graph: &'a StateGraph<'a>) -> Self {
-        Self { graph, predecessors: OnceCell::new() }
-    }
-
-    /// Nothing if the verdict depends on what lies beyond the graph.
-    pub fn decide(&self, formula: &Formula, budget: &Budget) -> Result<Option<Answer>, Undecided> {
-        for (holds, claim) in [(false, !formula.clone()), (true, formula.clone())] {
-            if holds && self.graph.is_whole() && !has_path(&claim) {
-                return Ok(Some(Answer::decided(true, None)));
-            }
-            let labelled = self.label(&claim, budget)?;
-            if labelled.holds[0] {
-                let mut evidence = Evidence::default();
-                self.show(&labelled, &mut evidence);
-                let trail =
-                    (!holds || has_path(&claim)).then(|| self.graph.trail(evidence.instances, evidence.loop_start));
-                return Ok(Some(Answer { explanation: evidence.reasons, ..Answer::decided(holds, trail) }));
-            }
-        }
-        Ok(None)
-    }
-
-    fn label<'f>(&self, formula: &'f Formula, budget: &Budget) -> Result<Labelled<'f>, Undecided> {
-        budget.proceed()?;
-        let operands = if let Formula::On(_, path) = formula { path.children() } else { formula.children() };
-        let parts: Vec<Labelled> = operands.iter().map(|part| self.label(part, budget)).try_collect()?;
-        let nodes = 0..=self.graph.beyond;
-        let misplaced = || Defect(format!("`{formula}` is not CTL"));
+impl<S: Structure> Labeller<'_, S> {
+    /// The outer operators are needed in one state only, which often spares their labels.
+    fn holds_at_start(&mut self, formula: &Formula) -> Result<bool, Undecided> {
+        let start = self.structure.start();
         let holds = match formula {
-            Formula::Atom(atom) => {
-                let mut holds = self.graph.nodes_where(&atom.condition)?;
-                holds[self.graph.beyond] = formula.is(true);
-                holds
-            }
-            Formula::And(_) => nodes.map(|node| parts.iter().all(|part| part.holds[node])).collect(),
-            Formula::Or(_) => nodes.map(|node| parts.iter().any(|part| part.holds[node])).collect(),
-            Formula::On(paths, path) => match **path {
-                Formula::Next(_) => nodes.map(|node| self.next(*paths, node, &parts[0].holds)).collect(),
-                Formula::Until(_) => self.until(*paths == Paths::All, &parts[0].holds, parts[1].holds.clone()),
-                Formula::Release(_) => complement(&self.until(
-                    *paths == Paths::Some,
-                    &complement(&parts[0].holds),
-                    complement(&parts[1].holds),
-                )),
-                _ => return Err(misplaced().into()),
-            },
-            _ => return Err(misplaced().into()),
-        };
-        Ok(Labelled { formula, holds, parts })
-    }
-
-    fn next(&self, paths: Paths, node: usize, holds: &[bool]) -> bool {
-        let mut after = self.graph.edges(node).iter().map(|edge| holds[(edge.0 as usize).min(self.graph.beyond)]);
-        if paths == Paths::All { after.all(|holds| holds) } else { after.any(|holds| holds) }
-    }
-
-    fn until(&self, on_all_paths: bool, meanwhile: &[bool], mut holds: Vec<bool>) -> Vec<bool> {
-        let (starts, sources) = self.predecessors.get_or_init(|| self.reversed());
-        let needed = |node| if on_all_paths { self.graph.edges(node).len() as u32 } else { 1 };
-        let mut missing: Vec<u32> = (0..holds.len()).map(needed).collect();
-        let mut fresh: Vec<u32> = holds.iter().positions(|&holds| holds).map(|node| node as u32).collect();
-        while let Some(node) = fresh.pop() {
-            for &source in &sources[starts[node as usize]..starts[node as usize + 1]] {
-                if !holds[source as usize] && meanwhile[source as usize] {
-                    missing[source as usize] -= 1;
-                    if missing[source as usize] == 0 {
-                        holds[source as usize] = true;
-                        fresh.push(source);
+            Formula::And(parts) | Formula::Or(parts) => {
+                let decisive = matches!(formula, Formula::Or(_));
+                for part in parts.iter().sorted_by_key(|part| part.size()) {
+                    if self.holds_at_start(part)? == decisive {
+                        return Ok(decisive);
                     }
                 }
+                !decisive
             }
-        }
-        holds
+            Formula::On(paths, path) => match (paths, &**path) {
+                (_, Formula::Next(then)) => {
+                    let (then, after) = (self.label(then)?, self.structure.successors(&start));
+                    let mut holds = after.iter().map(|step| self.structure.contains(&then, &step.1));
+                    if *paths == Paths::All { holds.all(|it| it) } else { holds.any(|it| it) }
+                }
+                (Paths::Some, Formula::Until(parts)) if parts[0].is(true) => {
+                    self.label(&parts[1]).map(|reached| self.structure.is_reached(&reached))?
+                }
+                (Paths::All, Formula::Release(parts)) if parts[0].is(false) => {
+                    let broken = self.label(&parts[1]).map(|kept| self.structure.complement(&kept))?;
+                    !self.structure.is_reached(&broken)
+                }
+                (_, Formula::Until(parts) | Formula::Release(parts)) => {
+                    let decisive = matches!(**path, Formula::Until(_));
+                    if self.holds_at_start(&parts[1])? == decisive {
+                        decisive
+                    } else if self.holds_at_start(&parts[0])? != decisive {
+                        !decisive
+                    } else {
+                        self.is_labelled(formula, &start)?
+                    }
+                }
+                _ => self.is_labelled(formula, &start)?,
+            },
+            _ => self.is_labelled(formula, &start)?,
+        };
+        self.structure.proceed().map(|()| holds)
     }
 
-    fn reversed(&self) -> (Vec<usize>, Vec<u32>) {
-        let nodes = 0..=self.graph.beyond;
-        let mut starts = vec![0; self.graph.beyond + 2];
-        nodes.clone().for_each(|node| self.graph.each_successor(node, &mut |target, _| starts[target] += 1));
-        (1..starts.len()).for_each(|node| starts[node] += starts[node - 1]);
-        let mut sources = vec![0; starts[starts.len() - 1]];
-        for node in nodes {
-            self.graph.each_successor(node, &mut |target, _| {
-                starts[target] -= 1;
-                sources[starts[target]] = node as u32;
-            });
+    fn is_labelled(&mut self, formula: &Formula, point: &S::Point) -> Result<bool, Undecided> {
+        self.label(formula).map(|label| self.structure.contains(&label, point))
+    }
+
+    fn label(&mut self, formula: &Formula) -> Result<Rc<S::Set>, Undecided> {
+        if let Some(known) = self.labels.get(&std::ptr::from_ref(formula)) {
+            return Ok(Rc::clone(known));
         }
-        (starts, sources)
+        let operands = if let Formula::On(_, path) = formula { path.children() } else { formula.children() };
+        let parts: Vec<Rc<S::Set>> = operands.iter().map(|part| self.label(part)).try_collect()?;
+        let (sets, misplaced) = (&mut *self.structure, || Defect(format!("`{formula}` is not CTL")));
+        let label = match formula {
+            Formula::Atom(atom) => Rc::new(sets.satisfying(&atom.condition)?),
+            Formula::And(_) => {
+                parts.into_iter().reduce(|a, b| Rc::new(sets.intersection(&a, &b))).ok_or_else(misplaced)?
+            }
+            Formula::Or(_) => parts.into_iter().reduce(|a, b| Rc::new(sets.union(&a, &b))).ok_or_else(misplaced)?,
+            Formula::On(paths, path) => Rc::new(match (paths, &**path) {
+                (Paths::Some, Formula::Next(_)) => sets.predecessors(&parts[0]),
+                (Paths::All, Formula::Next(_)) => {
+                    let others = sets.complement(&parts[0]);
+                    let may_fail = sets.predecessors(&others);
+                    sets.complement(&may_fail)
+                }
+                (_, Formula::Until(_)) => sets.until(*paths, &parts[0], &parts[1]),
+                (_, Formula::Release(_)) => {
+                    let (held, broken) = (sets.complement(&parts[0]), sets.complement(&parts[1]));
+                    let fails = sets.until(if *paths == Paths::All { Paths::Some } else { Paths::All }, &held, &broken);
+                    sets.complement(&fails)
+                }
+                _ => return Err(misplaced().into()),
+            }),
+            _ => return Err(misplaced().into()),
+        };
+        self.structure.proceed()?;
+        self.labels.insert(formula, Rc::clone(&label));
+        Ok(label)
+    }
+
+    fn holds(&mut self, formula: &Formula, evidence: &Evidence<S::Point>) -> Result<bool, Undecided> {
+        if evidence.instances.is_empty() {
+            self.holds_at_start(formula)
+        } else {
+            self.is_labelled(formula, &evidence.at)
+        }
     }
 
     /// Extends the evidence, at whose end `claim` holds, as far as one path can show that.
-    fn show(&self, claim: &Labelled, evidence: &mut Evidence) {
-        let at = evidence.at;
-        match (claim.formula, &claim.parts[..]) {
-            _ if at == self.graph.beyond || claim.formula.is(true) => {}
-            (Formula::Or(_), parts) => {
-                parts.iter().find(|part| part.holds[at]).into_iter().for_each(|part| self.show(part, evidence))
-            }
-            (Formula::And(_), parts) => self.show_all(&parts.iter().collect_vec(), evidence),
-            (Formula::On(Paths::Some, _), [then]) => {
-                self.walk(evidence, |_| false, |node| then.holds[node]);
-                self.show(then, evidence);
-            }
-            (Formula::On(Paths::Some, path), [meanwhile, reached]) if matches!(**path, Formula::Until(_)) => {
-                if !reached.holds[at] {
-                    self.walk(evidence, |node| meanwhile.holds[node], |node| reached.holds[node]);
+    fn show(&mut self, claim: &Formula, evidence: &mut Evidence<S::Point>) -> Result<(), Undecided> {
+        match claim {
+            _ if self.structure.is_beyond(&evidence.at) || claim.is(true) => {}
+            Formula::Or(parts) => {
+                for part in parts {
+                    if self.holds(part, evidence)? {
+                        return self.show(part, evidence);
+                    }
                 }
-                self.show(reached, evidence);
             }
-            (Formula::On(Paths::Some, _), [released, kept]) => {
-                let is_released = |node: usize| released.holds[node] && kept.holds[node];
-                if is_released(at) || self.walk(evidence, |node| claim.holds[node], is_released) {
-                    return self.show_all(&[released, kept], evidence);
+            Formula::And(parts) => return self.show_all(parts, evidence),
+            Formula::On(Paths::Some, path) => return self.show_path(claim, path, evidence),
+            _ => evidence.reasons.push(reason(claim)),
+        }
+        Ok(())
+    }
+
+    fn show_path(
+        &mut self,
+        claim: &Formula,
+        path: &Formula,
+        evidence: &mut Evidence<S::Point>,
+    ) -> Result<(), Undecided> {
+        let lost = || Undecided::Unsupported("no path was found".into());
+        match path {
+            Formula::Next(then) => {
+                let (wanted, steps) = (self.label(then)?, self.structure.successors(&evidence.at));
+                let step = steps.into_iter().find(|step| self.structure.contains(&wanted, &step.1)).ok_or_else(lost)?;
+                evidence.follow((vec![step.0], step.1));
+                self.show(then, evidence)
+            }
+            Formula::Until(parts) => {
+                if !self.holds(&parts[1], evidence)? {
+                    let (meanwhile, reached) = (self.label(&parts[0])?, self.label(&parts[1])?);
+                    evidence.follow(self.structure.path(&evidence.at, &meanwhile, &reached).ok_or_else(lost)?);
                 }
-                let text = format!("`{}` holds for ever", kept.formula);
+                self.show(&parts[1], evidence)
+            }
+            Formula::Release(parts) => {
+                if self.holds(&parts[0], evidence)? {
+                    return self.show_all(&parts[..], evidence);
+                }
+                let (released, kept, inside) = (self.label(&parts[0])?, self.label(&parts[1])?, self.label(claim)?);
+                let released = self.structure.intersection(&released, &kept);
+                let path = self.structure.path(&evidence.at, &inside, &released);
+                self.structure.proceed()?;
+                if let Some(path) = path {
+                    evidence.follow(path);
+                    return self.show_all(&parts[..], evidence);
+                }
+                let text = format!("`{}` holds for ever", parts[1]);
                 evidence.reasons.push(Explanation { when: When::From(evidence.instances.len()), text });
-                self.walk_into_cycle(&claim.holds, evidence);
+                let [stem, cycle] = self.structure.lasso(&evidence.at, &inside).ok_or_else(lost)?;
+                evidence.loop_start = Some(evidence.instances.len() + stem.len());
+                evidence.instances.extend(stem.into_iter().chain(cycle));
+                Ok(())
             }
-            _ => evidence.reasons.push(reason(claim.formula)),
+            _ => Err(lost()),
         }
     }
 
-    fn show_all(&self, claims: &[&Labelled], evidence: &mut Evidence) {
-        let followed = claims.iter().position(|claim| has_path(claim.formula));
+    fn show_all(&mut self, claims: &[Formula], evidence: &mut Evidence<S::Point>) -> Result<(), Undecided> {
+        let followed = claims.iter().position(has_path);
         let (steps, first_reason) = (evidence.instances.len(), evidence.reasons.len());
-        claims.iter().enumerate().filter(|claim| Some(claim.0) != followed).for_each(|(_, claim)| {
-            match has_path(claim.formula) {
-                true => evidence.reasons.push(reason(claim.formula)),
-                false => self.show(claim, evidence),
+        for (_, claim) in claims.iter().enumerate().filter(|claim| Some(claim.0) != followed) {
+            match has_path(claim) {
+                true => evidence.reasons.push(reason(claim)),
+                false => self.show(claim, evidence)?,
             }
-        });
+        }
         let said = evidence.reasons.len();
-        followed.into_iter().for_each(|followed| self.show(claims[followed], evidence));
+        followed.map_or(Ok(()), |followed| self.show(&claims[followed], evidence))?;
         if evidence.instances.len() > steps {
             // The path has gone on, so the state that these are about is no longer its last.
             let reasons = evidence.reasons[first_reason..said].iter_mut();
@@ -177,36 +258,7 @@ impl<'a> Labeller<'a> {
                 .filter(|it| matches!(it.when, When::AtEnd | When::FromEnd))
                 .for_each(|it| it.when = When::After(steps));
         }
-    }
-
-    /// Gives whether there is such a path.
-    fn walk(&self, evidence: &mut Evidence, allowed: impl Fn(usize) -> bool, wanted: impl Fn(usize) -> bool) -> bool {
-        let Some(path) = shortest_path(self.graph, evidence.at, allowed, |node, _| wanted(node)) else { return false };
-        for (node, instance) in path {
-            evidence.at = node;
-            evidence.instances.push(instance);
-        }
-        true
-    }
-
-    fn walk_into_cycle(&self, inside: &[bool], evidence: &mut Evidence) {
-        let (mut component_of, mut count) = (FxHashMap::default(), 0);
-        components(
-            self.graph,
-            [evidence.at],
-            |node| inside[node],
-            |component, cyclic| {
-                count += 1;
-                component_of.extend(component.iter().filter(|_| cyclic).map(|&node| (node, count)));
-                true
-            },
-        );
-        if !component_of.contains_key(&evidence.at) {
-            self.walk(evidence, |node| inside[node], |node| component_of.contains_key(&node));
-        }
-        let entry = evidence.at;
-        evidence.loop_start = Some(evidence.instances.len());
-        self.walk(evidence, |node| component_of.get(&node) == component_of.get(&entry), |node| node == entry);
+        Ok(())
     }
 }
 

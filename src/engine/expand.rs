@@ -72,7 +72,7 @@ impl<'a> Expander<'a> {
     }
 
     #[inline(never)]
-    fn interpret(
+    pub fn interpret(
         &mut self,
         instance: u32,
         state: &[u64],

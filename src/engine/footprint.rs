@@ -19,7 +19,7 @@ pub fn conjuncts(condition: &Value) -> &[Value] {
 }
 
 /// Visits a value and all inside it.
-pub fn visit(value: &Value, visitor: &mut impl FnMut(&Value)) {
+pub fn visit<'a>(value: &'a Value, visitor: &mut impl FnMut(&'a Value)) {
     visitor(value);
     let parts: &[Value] = match value {
         Value::Element(super::code::Element { position, .. }) | Value::Table(_, _, position) => {
@@ -150,10 +150,14 @@ impl<'a> Bounds<'a> {
     fn never_fails(&mut self, step: &Step, added: &BTreeMap<usize, i64>) -> bool {
         let Step::Check(Value::Binary(Op::Le, operands), _) = step else { return false };
         let [Value::CellWith(cell, Op::Add, more), Value::Constant(limit)] = **operands else { return false };
+        self.most(cell).is_some_and(|most| most + added.get(&cell).unwrap_or(&0) + more <= limit)
+    }
+
+    pub fn most(&mut self, cell: usize) -> Option<i64> {
         if !self.known.contains_key(&cell) {
             self.known.insert(cell, if self.irregular.contains(&cell) { None } else { self.prove(cell) });
         }
-        self.known[&cell].is_some_and(|most| most + added.get(&cell).unwrap_or(&0) + more <= limit)
+        self.known[&cell]
     }
 
     pub fn effect_footprint(&mut self, effect: &[Step]) -> Footprint {

@@ -95,6 +95,14 @@ impl Layout {
         (bits(cell) < self.full_bits[cell]).then(|| Self::packing(cells, self.full_bits.clone()))
     }
 
+    /// The layout in which every state fits.
+    pub fn widest(&self) -> Self {
+        Self::packing(
+            self.full_bits.iter().zip(&self.fields).map(|(&bits, field)| (bits, field.low)),
+            self.full_bits.clone(),
+        )
+    }
+
     /// The state's values must fit.
     pub fn pack(&self, state: &State) -> Vec<u64> {
         let mut words = vec![0; self.words];

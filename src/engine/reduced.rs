@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::Builtin;
+use super::explicit::Builtin;
 use super::search::{Keep, Search};
 use super::store::STOPPED;
 use super::stubborn::Stubborn;
@@ -47,7 +47,7 @@ impl Builtin {
                 let limit = search.advance(search.expanded + (search.expanded / 2).max(PROBE_STATES), budget).err();
                 if limit.is_some() || (!search.is_complete() && has_enough(&search)) {
                     return Ok(Reduced::Searched(Box::new(search), limit));
-                } else if !self.forces_reductions && !search.is_complete() && search.skipped < search.transitions / 2 {
+                } else if !self.forces_reductions && !search.is_complete() && search.leaves_out_little() {
                     return Ok(Reduced::Unfit("it leaves out too few steps"));
                 }
             }

@@ -2,7 +2,9 @@
 //!
 //! It expands the frontier in chunks. A chunk lies within one depth, so threads never change how deep a state is found.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use itertools::Itertools;
@@ -10,12 +12,10 @@ use itertools::Itertools;
 use super::hits::FirstHits;
 use super::program::Program;
 use super::store::{STOPPED, Store};
+use super::threads;
 use super::worker::{Chunk, ChunkResult, Overrun, Reductions, Worker};
 use crate::answer::{Budget, Resource, Undecided};
 use crate::ir::{Defect, Expr, State, System};
-
-/// As a number of threads. The cores are counted only once a search is large enough to use them.
-pub const ALL_CORES: usize = 0;
 
 /// Limits are looked at between chunks, which grow or shrink towards this length.
 const CHUNK_TIME: Duration = Duration::from_millis(40);
@@ -58,7 +58,8 @@ pub struct Search<'a> {
     /// For each depth, the first state that lies deeper.
     pub depth_ends: Vec<usize>,
     keep: Keep,
-    tuning: Tuning,
+    pub tuning: Tuning,
+    cores: OnceLock<usize>,
     workers: Vec<Worker>,
     chunk_size: usize,
     late_widenings: usize,
@@ -97,6 +98,7 @@ impl<'a> Search<'a> {
             depth_ends: vec![1],
             keep,
             tuning,
+            cores: OnceLock::new(),
             workers: Vec::new(),
             chunk_size: 256,
             late_widenings: 0,
@@ -105,6 +107,11 @@ impl<'a> Search<'a> {
 
     pub fn is_complete(&self) -> bool {
         self.expanded == self.store.len()
+    }
+
+    /// If so, partial-order reduction only slows the search down.
+    pub fn leaves_out_little(&self) -> bool {
+        self.skipped < self.transitions / 2
     }
 
     /// Goes on until at least `states` are expanded, or all are.
@@ -155,12 +162,16 @@ impl<'a> Search<'a> {
             + 8 * (self.ends.len() * self.system.cell_count() + self.reduced.len())
     }
 
+    pub fn threads(&self, budget: &Budget) -> usize {
+        self.cores
+            .get_or_init(|| threads::count(self.tuning.threads))
+            .saturating_sub(budget.busy_cores.load(Relaxed))
+            .max(1)
+    }
+
     fn expand_chunk(&mut self, end: usize, budget: &Budget) -> Result<(), Undecided> {
         let is_large = end - self.expanded >= self.tuning.parallel_from;
-        if is_large && self.tuning.threads == ALL_CORES {
-            self.tuning.threads = std::thread::available_parallelism().map_or(1, usize::from);
-        }
-        let threads = if is_large { self.tuning.threads } else { 1 };
+        let threads = if is_large { self.threads(budget) } else { 1 };
         for at in 0..threads {
             if at == self.workers.len() {
                 self.workers.push(Worker::default());
@@ -176,10 +187,11 @@ impl<'a> Search<'a> {
                 self.widen(cell, budget)?;
             } else if overruns.is_empty() {
                 break;
-            } else if !self
-                .store
-                .grow(needed + self.store.len() / 64, (budget.memory as usize).saturating_sub(self.other_bytes()))
-            {
+            } else if !self.store.grow(
+                needed + self.store.len() / 64,
+                (budget.memory as usize).saturating_sub(self.other_bytes()),
+                threads,
+            ) {
                 return Err(budget.out_of_memory());
             }
         }
@@ -192,24 +204,11 @@ impl<'a> Search<'a> {
         let (program, reductions, workers) = (&self.program, &self.reductions, &mut self.workers[..threads]);
         let (block, keeps_edges, is_long) =
             (self.tuning.block, self.keep.edges, self.expanded >= self.tuning.trees_from);
+        let depth_end = self.depth_ends.last().copied().unwrap_or(1);
         self.store.share(|store| {
-            let chunk = &Chunk { program, reductions, store, next, end, block, keeps_edges, is_long };
-            let Some((first, others)) = workers.split_first_mut() else { return Vec::new() };
-            std::thread::scope(|scope| {
-                // A thread that cannot be started leaves its share to the others.
-                let start = |worker| {
-                    std::thread::Builder::new()
-                        .stack_size(crate::limits::STACK_BYTES / 8)
-                        .spawn_scoped(scope, || Worker::work(worker, chunk))
-                        .ok()
-                };
-                let others = others.iter_mut().filter_map(start).collect_vec();
-                let own = first.work(chunk);
-                let results = others
-                    .into_iter()
-                    .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-                results.chain([own]).filter_map(Result::err).collect()
-            })
+            let chunk = &Chunk { program, reductions, store, next, end, depth_end, block, keeps_edges, is_long };
+            let results = threads::map(threads, workers.iter_mut().collect(), |worker| worker.work(chunk));
+            results.into_iter().filter_map(Result::err).collect()
         })
     }
 
@@ -218,10 +217,8 @@ impl<'a> Search<'a> {
         for worker in &mut self.workers[..threads] {
             let ChunkResult { transitions, skipped, ends, reduced, edge_lists, is_broken } =
                 std::mem::take(&mut worker.result);
-            if is_broken || !worker.block.is_empty() {
-                return Err(Defect(
-                    "a step divided by zero or missed an array without a check, or a thread did not start".into(),
-                ));
+            if is_broken {
+                return Err(Defect("a step divided by zero or missed an array without a check".into()));
             }
             (self.transitions, self.skipped) = (self.transitions + transitions, self.skipped + skipped);
             for (number, properly) in ends {

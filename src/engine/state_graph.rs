@@ -1,10 +1,10 @@
 //! The states found so far as a graph in which every node has a successor.
 
 use super::code::Compiler;
+use super::labels::Graph;
 use super::search::Search;
 use super::store::STOPPED;
 use crate::answer::Trail;
-use crate::graph::Successors;
 use crate::ir::{Defect, Expr, Role};
 use crate::passes::ground::Grounder;
 
@@ -19,25 +19,24 @@ pub struct StateGraph<'a> {
     grounder: Grounder<'a>,
 }
 
-impl Successors for StateGraph<'_> {
-    #[inline]
-    fn each_successor(&self, node: usize, visit: &mut impl FnMut(usize, u32)) {
-        self.edges(node).iter().for_each(|&(target, instance)| visit((target as usize).min(self.beyond), instance));
-    }
-}
-
 impl<'a> StateGraph<'a> {
     pub fn new(search: &'a Search<'a>) -> Self {
         Self { search, beyond: search.expanded, grounder: Grounder::new(search.system) }
     }
+}
 
-    /// Whether no edge leads beyond.
-    pub fn is_whole(&self) -> bool {
+impl Graph for StateGraph<'_> {
+    #[inline]
+    fn beyond(&self) -> usize {
+        self.beyond
+    }
+
+    fn is_whole(&self) -> bool {
         self.search.is_complete() && self.search.hits.stop.is_none()
     }
 
     #[inline]
-    pub fn edges(&self, node: usize) -> &[(u32, u32)] {
+    fn edges(&self, node: usize) -> &[(u32, u32)] {
         if node == self.beyond {
             return &[(STOPPED, NO_INSTANCE)];
         }
@@ -46,7 +45,7 @@ impl<'a> StateGraph<'a> {
 
     /// Whether a condition holds at each node. At the node `beyond` that has a meaning only if the condition tests
     /// [`Expr::Beyond`].
-    pub fn nodes_where(&self, condition: &Expr) -> Result<Vec<bool>, Defect> {
+    fn nodes_where(&self, condition: &Expr) -> Result<Vec<bool>, Defect> {
         let (search, program) = (self.search, &self.search.program);
         let code = Compiler::new(search.system).value(&self.grounder.expr(condition));
         let needs_status = condition.contains(&|part| matches!(part, Expr::Ended | Expr::Enabled(_) | Expr::Call(..)));
@@ -55,27 +54,27 @@ impl<'a> StateGraph<'a> {
         for node in 0..self.beyond {
             if needs_status {
                 let instances = self.edges(node).iter().map(|edge| &program.instances[edge.1 as usize]);
-                evaluator.ended = instances.clone().all(|instance| instance.role != Role::Ordinary);
-                evaluator.enabled.clear();
-                evaluator.enabled.extend(instances.map(|instance| instance.call.action));
+                evaluator.set_steps(instances.map(|instance| (instance.call.action, instance.role == Role::Ordinary)));
             }
             holds.push(evaluator.holds(&code, search.store.get(node)));
         }
         evaluator.beyond = true;
         holds.push(evaluator.holds(&code, search.store.get(0)));
-        if evaluator.broken.get() {
-            return Err(Defect("a property divided by zero or missed an array without a check".into()));
-        }
-        Ok(holds)
+        evaluator.check_properties().map(|()| holds)
     }
 
-    pub fn trail(&self, instances: impl IntoIterator<Item = u32>, loop_start: Option<usize>) -> Trail {
-        let moves: Vec<_> = instances
-            .into_iter()
-            .take_while(|&instance| instance != NO_INSTANCE)
-            .map(|instance| self.search.call(instance))
-            .collect();
-        let loop_starts = loop_start.filter(|&start| start < moves.len()).into_iter().collect();
-        Trail { moves, loop_starts }
+    fn trail(&self, instances: Vec<u32>, loop_start: Option<usize>) -> Trail {
+        let instances: Vec<u32> = instances.into_iter().take_while(|&instance| instance != NO_INSTANCE).collect();
+        let loop_start = loop_start.filter(|&start| start < instances.len());
+        if let Some(symmetry) = &self.search.reductions.symmetry {
+            let targets = instances.iter().scan(0, |node, &instance| {
+                let edge = *self.edges(*node).iter().find(|edge| edge.1 == instance)?;
+                *node = (edge.0 as usize).min(self.beyond);
+                Some(edge)
+            });
+            return self.search.unfold(symmetry, &targets.collect::<Vec<_>>(), loop_start);
+        }
+        let moves = instances.into_iter().map(|instance| self.search.call(instance)).collect();
+        Trail { moves, loop_starts: loop_start.into_iter().collect() }
     }
 }

@@ -3,10 +3,12 @@
 //! The inner loops use indices. `zip` and `copy_within` would be calls, since we build without link-time optimisation.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use super::cache::StateCache;
 use super::layout::width;
+use super::memory::{atomic_u32, atomic_u64, extend_with_zeros, prefer_huge_pages, prefetch};
+use super::threads;
 
 /// In place of a state's number: the target of a step that faults or reaches a bound.
 pub const STOPPED: u32 = u32::MAX;
@@ -14,26 +16,22 @@ pub const STOPPED: u32 = u32::MAX;
 pub struct Store {
     words: usize,
     len: usize,
-    /// With room for more than `len`.
+    /// With room for more than `len`, but for fewer than the table has slots.
     states: Vec<u64>,
-    /// Open addressing. An entry is the high half of a hash, whose first bits also choose the slot, and a state's
-    /// number plus one.
-    table: Table,
-}
-
-/// Slots that start at a cache line.
-#[derive(Default)]
-struct Table {
-    memory: Vec<u64>,
+    /// Open addressing. An entry has a state's number plus one in the bits that number a slot, and a tag from its
+    /// hash in the others. 0 is an empty slot.
+    table: Vec<u32>,
+    /// The slots, which start at a cache line.
     slots: std::ops::Range<usize>,
 }
 
-/// The slots in a cache line. A search starts at the first of them, and so mostly ends in the same line.
-const LINE: usize = 8;
-
-const TAG: u64 = 0xffff_ffff_0000_0000;
-/// In place of a number: a thread has claimed the slot, and is still writing the state.
-const CLAIMED: u64 = 0xffff_ffff;
+/// A search starts at the first of so many slots, which lie in one cache line, and mostly ends among them.
+const BUCKET: usize = 8;
+/// Up to so many slots, memory matters less than the time to build a table, so it grows fourfold.
+const SMALL_TABLE: usize = 1 << 22;
+const LINE_BYTES: usize = 64;
+/// States that a thread enters into a new table at a time.
+const REHASH_BLOCK: usize = 1 << 16;
 
 #[inline]
 fn hash(state: &[u64]) -> u64 {
@@ -46,51 +44,30 @@ fn hash(state: &[u64]) -> u64 {
 
 #[inline]
 fn home(hash: u64, slots: usize) -> usize {
-    (((hash >> 32) * slots as u64) >> 32) as usize & !(LINE - 1)
+    (hash >> 32) as usize & (slots - BUCKET)
+}
+
+/// The bits of an entry that hold the number. If all are set, a thread has claimed the slot and is writing the state.
+#[inline]
+fn number_bits(slots: usize) -> u32 {
+    (slots - 1) as u32
 }
 
 #[inline]
-fn prefetch(_word: *const AtomicU64) {
-    // SAFETY: a prefetch reads nothing that the program can see, and SSE is part of x86-64.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch(_word.cast(), std::arch::x86_64::_MM_HINT_T0)
-    };
-}
-
-/// Random access to a large table spends much of its time on address translation, unless the pages are huge.
-fn prefer_huge_pages(_words: &Vec<u64>) {
-    #[cfg(target_os = "linux")]
-    if _words.capacity() >= 1 << 19 {
-        let offset = _words.as_ptr() as usize % 4096;
-        // SAFETY: this advice changes no content, and the range is within the pages of the allocation.
-        unsafe {
-            libc::madvise(
-                _words.as_ptr().byte_sub(offset).cast_mut().cast(),
-                offset + 8 * _words.capacity(),
-                libc::MADV_HUGEPAGE,
-            )
-        };
-    }
-}
-
-fn as_atomic(words: &mut [u64]) -> &[AtomicU64] {
-    const { assert!(align_of::<u64>() == align_of::<AtomicU64>()) };
-    // SAFETY: the two types have one layout, and the exclusive borrow lasts as long as the result.
-    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU64]) }
+fn tag(hash: u64, slots: usize) -> u32 {
+    (hash >> 32) as u32 & !number_bits(slots)
 }
 
 impl Store {
     /// `states` are distinct, `words` words each.
     pub fn new(words: usize, states: Vec<u64>) -> Self {
-        let mut store = Self { words, len: states.len() / words, states, table: Table::default() };
-        let entries = store.states.chunks_exact(words).zip(1..).map(|(state, number)| hash(state) & TAG | number);
-        store.table = Table::of(entries, Self::slots_for(store.len));
+        let mut store = Self { words, len: states.len() / words, states, table: Vec::new(), slots: 0..0 };
+        store.rehash(Self::slots_for(store.len), 1);
         store
     }
 
     fn slots_for(states: usize) -> usize {
-        (states * 3).div_ceil(2).next_power_of_two().max(1 << 8)
+        (states * 3).div_ceil(2).next_power_of_two().clamp(1 << 9, 1 << 32)
     }
 
     pub fn len(&self) -> usize {
@@ -103,35 +80,66 @@ impl Store {
     }
 
     pub fn bytes(&self) -> usize {
-        8 * (self.states.len() + self.table.slots.len())
+        8 * self.states.len() + 4 * self.slots.len()
     }
 
-    /// Makes room for more states, unless that takes more than `allowed` bytes at its peak.
+    /// Makes room for more states, unless that takes more than `allowed` bytes.
     #[must_use]
-    pub fn grow(&mut self, more: usize, allowed: usize) -> bool {
+    pub fn grow(&mut self, more: usize, allowed: usize, threads: usize) -> bool {
         let wanted = self.len + more;
         let words = self.states.len().max((wanted + wanted / 8).max(256) * self.words);
-        let slots = Some(Self::slots_for(wanted)).filter(|&slots| slots > self.table.slots.len());
-        if 8 * (words + self.table.slots.len() + slots.unwrap_or(0)) > allowed {
+        let mut slots = Self::slots_for(wanted).max(self.slots.len());
+        if slots > self.slots.len() && slots <= SMALL_TABLE && 8 * words + 32 * slots <= allowed {
+            slots = slots.max(4 * self.slots.len());
+        }
+        if 8 * words + 4 * slots > allowed {
             return false;
         }
-        if let Some(slots) = slots {
-            self.table = Table::of(self.table.memory.iter().copied(), slots);
+        if slots > self.slots.len() {
+            self.rehash(slots, threads);
         }
-        self.states.reserve(words - self.states.len());
-        prefer_huge_pages(&self.states);
-        self.states.resize(words, 0);
+        extend_with_zeros(&mut self.states, words, threads);
         true
     }
 
+    /// Builds the table from the states, so the old one can go first.
+    fn rehash(&mut self, slots: usize, threads: usize) {
+        const AHEAD: usize = 32;
+        self.table = Vec::new();
+        self.table = vec![0; slots + LINE_BYTES];
+        prefer_huge_pages(&self.table);
+        let start = self.table.as_ptr().align_offset(LINE_BYTES).min(LINE_BYTES);
+        self.slots = start..start + slots;
+        let (table, states, words) = (atomic_u32(&mut self.table[self.slots.clone()]), &self.states, self.words);
+        let enter = |hash: u64, number: usize| {
+            let (mut slot, entry) = (home(hash, slots), tag(hash, slots) | (number as u32 + 1));
+            while table[slot].load(Relaxed) != 0 || table[slot].compare_exchange(0, entry, Relaxed, Relaxed).is_err() {
+                slot = (slot + 1) & (slots - 1);
+            }
+        };
+        let len = self.len;
+        threads::map(threads, (0..len).step_by(REHASH_BLOCK).collect(), |first| {
+            let (end, mut hashes) = (len.min(first + REHASH_BLOCK), [0; AHEAD]);
+            for number in first..end + AHEAD {
+                if number >= first + AHEAD {
+                    enter(hashes[number % AHEAD], number - AHEAD);
+                }
+                if number < end {
+                    hashes[number % AHEAD] = hash(&states[number * words..][..words]);
+                    prefetch(table.as_ptr().wrapping_add(home(hashes[number % AHEAD], slots)));
+                }
+            }
+        });
+    }
+
     pub fn share<T>(&mut self, work: impl FnOnce(&Shared) -> T) -> T {
-        let (room, words) = ((self.states.len() / self.words).min(self.table.slots.len() * 2 / 3), self.words);
+        let (room, words) = ((self.states.len() / self.words).min(self.slots.len() * 2 / 3), self.words);
         let (len, reserved) = (AtomicUsize::new(self.len), AtomicUsize::new(self.len));
         let shared = Shared {
             words,
             room,
-            states: as_atomic(&mut self.states),
-            table: as_atomic(&mut self.table.memory[self.table.slots.clone()]),
+            states: atomic_u64(&mut self.states),
+            table: atomic_u32(&mut self.table[self.slots.clone()]),
             counts: Counts { len, reserved },
         };
         let result = work(&shared);
@@ -140,32 +148,11 @@ impl Store {
     }
 }
 
-impl Table {
-    /// An entry of 0 is an empty slot, and is left out.
-    fn of(entries: impl Iterator<Item = u64>, slots: usize) -> Self {
-        let mut memory = vec![0; slots + LINE];
-        prefer_huge_pages(&memory);
-        let start = memory.as_ptr().align_offset(8 * LINE).min(LINE);
-        let table = &mut memory[start..][..slots];
-        for entry in entries {
-            if entry == 0 {
-                continue;
-            }
-            let mut slot = home(entry, slots);
-            while table[slot] != 0 {
-                slot = (slot + 1) & (slots - 1);
-            }
-            table[slot] = entry;
-        }
-        Self { memory, slots: start..start + slots }
-    }
-}
-
 pub struct Shared<'a> {
     words: usize,
     room: usize,
     states: &'a [AtomicU64],
-    table: &'a [AtomicU64],
+    table: &'a [AtomicU32],
     counts: Counts,
 }
 
@@ -222,12 +209,12 @@ impl Shared<'_> {
     pub fn hash_uncached<const W: usize>(&self, batch: &mut Batch, cache: &mut StateCache) {
         let (words, first) = (width::<W>(self.words), batch.hashes.len());
         let (mut kept, count) = (first, batch.words.len() / words);
-        let states = &mut batch.words[..];
+        batch.hashes.resize(count, 0);
+        let (states, hashes) = (&mut batch.words[..], &mut batch.hashes[..]);
         for at in first..count {
             let state = &states[at * words..][..words];
-            let hash = hash(state);
-            let is_new = !cache.repeats::<W>(hash, state);
-            prefetch(self.table.as_ptr().wrapping_add(home(hash, self.table.len()) * usize::from(is_new)));
+            hashes[kept] = hash(state);
+            let is_new = !cache.repeats::<W>(hashes[kept], state);
             if W == 0 {
                 states.copy_within(at * words..(at + 1) * words, kept * words);
             }
@@ -235,9 +222,11 @@ impl Shared<'_> {
                 states[kept * W + word] = states[at * W + word];
             }
             kept += usize::from(is_new);
-            batch.hashes.push(hash);
-            batch.hashes.truncate(kept);
         }
+        for &hash in &hashes[first..kept] {
+            prefetch(self.table.as_ptr().wrapping_add(home(hash, self.table.len())));
+        }
+        batch.hashes.truncate(kept);
         batch.words.truncate(kept * words);
     }
 
@@ -277,12 +266,20 @@ impl Shared<'_> {
         true
     }
 
-    /// Guesses a state's number from one cache line, without a branch. If no tag there fits, it is past all states.
+    /// Whether a state is stored with a number below `end`, all of which are published.
+    pub fn is_before(&self, end: usize, state: &[u64]) -> bool {
+        let slots = self.table.len();
+        let entries = (home(hash(state), slots)..).map(|slot| self.table[slot & (slots - 1)].load(Acquire));
+        let mut numbers = entries.take_while(|&entry| entry != 0).map(|entry| (entry & number_bits(slots)) - 1);
+        numbers.any(|number| (number as usize) < end && self.is_at(number, state))
+    }
+
+    /// Guesses a state's number from one bucket, without a branch. If no tag there fits, it is past all states.
     #[inline(always)]
     fn likely_number(&self, hash: u64) -> u32 {
-        let line = self.table[home(hash, self.table.len())..][..LINE].iter();
-        let nearest = line.fold(1 << 32, |nearest, entry| (entry.load(Acquire) ^ hash & TAG).min(nearest));
-        (nearest as u32).wrapping_sub(1)
+        let (slots, tag) = (self.table.len(), tag(hash, self.table.len()));
+        let bucket = self.table[home(hash, slots)..][..BUCKET].iter();
+        bucket.fold(number_bits(slots), |nearest, entry| (entry.load(Acquire) ^ tag).min(nearest)).wrapping_sub(1)
     }
 
     #[inline(always)]
@@ -293,25 +290,22 @@ impl Shared<'_> {
 
     #[inline(always)]
     fn find_or_claim<const W: usize>(&self, batch: &mut Batch, at: usize) {
-        let (words, tag) = (width::<W>(self.words), batch.hashes[at] & TAG);
-        let (state, mut slot) = (&batch.words[at * words..][..words], home(tag, self.table.len()));
+        let (words, slots, hash) = (width::<W>(self.words), self.table.len(), batch.hashes[at]);
+        let (state, mut slot) = (&batch.words[at * words..][..words], home(hash, slots));
+        let (tag, claimed) = (tag(hash, slots), number_bits(slots));
         loop {
             let entry = self.table[slot].load(Acquire);
-            if entry & TAG == tag && entry != 0 {
-                if entry & !TAG == CLAIMED {
-                    return batch.open.push(at);
-                }
-                let number = entry as u32 - 1;
-                if self.is_at(number, state) {
-                    return batch.numbers[at] = number;
-                }
-            } else if entry == 0 {
-                if self.table[slot].compare_exchange(0, tag | CLAIMED, Relaxed, Relaxed).is_ok() {
+            if entry == 0 {
+                if self.table[slot].compare_exchange(0, tag | claimed, Relaxed, Relaxed).is_ok() {
                     return batch.claimed.push((at, slot));
                 }
                 continue;
+            } else if entry ^ tag == claimed {
+                return batch.open.push(at);
+            } else if entry ^ tag < claimed && self.is_at((entry ^ tag) - 1, state) {
+                return batch.numbers[at] = (entry ^ tag) - 1;
             }
-            slot = (slot + 1) & (self.table.len() - 1);
+            slot = (slot + 1) & (slots - 1);
         }
     }
 
@@ -324,7 +318,7 @@ impl Shared<'_> {
             for word in 0..words {
                 to[word].store(from[word], Relaxed);
             }
-            self.table[slot].store(batch.hashes[at] & TAG | (number as u64 + 1), Release);
+            self.table[slot].store(tag(batch.hashes[at], self.table.len()) | (number as u32 + 1), Release);
             batch.numbers[at] = number as u32;
         }
         batch.claimed.clear();

@@ -3,6 +3,9 @@
 //! A set is closed under conflicts for its enabled members, and under one way to be enabled for the others. That
 //! keeps every state in which a run ends. A watched condition takes part as a step that never fires, so it is kept
 //! too, as are faults and flags, provided that no step is put off for ever. `reduced` checks that.
+//!
+//! For LTL without `X`, a set also has no enabled step that a formula can see, and every cycle has a state that is
+//! expanded in full (Peled's ample sets).
 
 use itertools::Itertools;
 use rustc_hash::FxHashSet;
@@ -34,6 +37,8 @@ pub struct Stubborn {
     users: Vec<Vec<u32>>,
     /// States that are expanded in full.
     forced: FxHashSet<State>,
+    /// For LTL: whether each instance may change an atom.
+    visible: Option<Vec<bool>>,
 }
 
 /// Marks that are valid while they equal the present round.
@@ -60,11 +65,15 @@ fn lists(footprint: &Footprint, related: fn(Access) -> &'static [Access]) -> Vec
 impl Stubborn {
     /// Fails with the reason why the reduction would be unsound for this program.
     pub fn new(program: &Program, initial: &State, forced: FxHashSet<State>) -> Result<Self, &'static str> {
-        if program.instances.iter().any(|instance| instance.role != Role::Ordinary) {
+        if program.instances.iter().any(|instance| instance.role == Role::Optional) {
             return Err("some steps may or may not happen when a run has ended");
         }
-        let mut stubborn =
-            Self { members: Vec::new(), users: vec![Vec::new(); initial.0.len() * Access::COUNT], forced };
+        let mut stubborn = Self {
+            members: Vec::new(),
+            users: vec![Vec::new(); initial.0.len() * Access::COUNT],
+            forced,
+            visible: None,
+        };
         let mut bounds = Bounds::new(program, &initial.0);
         program
             .instances
@@ -84,6 +93,23 @@ impl Stubborn {
             }
         }
         Ok(stubborn)
+    }
+
+    /// Makes the sets keep every run, up to steps that change none of these cells.
+    pub fn observing(self, cells: impl IntoIterator<Item = usize>) -> Self {
+        let (mut visible, reads) = (vec![false; self.members.len()], cells.into_iter().map(|it| (it, Access::Reads)));
+        for list in lists(&reads.collect(), Access::conflicts) {
+            self.users[list as usize].iter().for_each(|&writer| visible[writer as usize] = true);
+        }
+        Self { visible: Some(visible), ..self }
+    }
+
+    pub fn keeps_runs(&self) -> bool {
+        self.visible.is_some()
+    }
+
+    fn is_visible(&self, instance: u32) -> bool {
+        self.visible.as_ref().is_some_and(|visible| visible[instance as usize])
     }
 
     pub fn protects_conditions(&self) -> bool {
@@ -121,9 +147,8 @@ impl Stubborn {
         scratch.listed.resize(self.users.len(), 0);
         let (stamp, mut best) = (scratch.round + 1, enabled.clone());
         enabled.iter().for_each(|&instance| scratch.enabled[instance as usize] = stamp);
-        for &seed in
-            enabled.iter().sorted_by_key(|&&it| self.weight(&self.members[it as usize].conflicts)).take(MOST_SEEDS)
-        {
+        let seeds = enabled.iter().filter(|&&it| !self.is_visible(it));
+        for &seed in seeds.sorted_by_key(|&&it| self.weight(&self.members[it as usize].conflicts)).take(MOST_SEEDS) {
             if best.len() > 1
                 && let Some(smaller) = self.closure(seed, best.len(), stamp, expander, state, scratch)
             {
@@ -178,7 +203,7 @@ impl Stubborn {
                     if std::mem::replace(&mut scratch.included[user as usize], round) != round {
                         scratch.pending.push(user);
                         if scratch.enabled[user as usize] == stamp {
-                            enabled.push(user);
+                            (!self.is_visible(user)).then(|| enabled.push(user))?;
                         }
                     }
                 }

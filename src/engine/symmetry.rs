@@ -11,19 +11,21 @@ use rustc_hash::FxHashMap;
 use super::expand::Overflow;
 use super::layout::Layout;
 use crate::graph::reachable;
-use crate::ir::{Expr, Multiset, System, TypeId, VarId};
-use crate::passes::invariance::is_invariant;
+use crate::ir::{Expr, Move, Multiset, Range, System, TypeId, VarId};
+use crate::passes::invariance::{exchangeable, is_invariant};
 
 /// Each permutation that is used gets a table, so types are left out past this many, or this many entries in all.
 const MOST_PERMUTATIONS: usize = 50_000;
 const MOST_ENTRIES: usize = 20_000_000;
 /// No more values fit in [`MOST_PERMUTATIONS`].
 const MOST_POINTS: usize = 32;
+/// No more values of one type do.
+const MOST_VALUES: usize = 8;
 
 /// The values of all permuted types are numbered together, as points. This has the image of each point.
 type Permutation = [u8; MOST_POINTS];
 
-/// A permuted type.
+/// The permuted values of a type.
 #[derive(Clone, Copy)]
 struct Points {
     ty: TypeId,
@@ -92,32 +94,56 @@ fn key_types(system: &System, variable: VarId) -> &[TypeId] {
 impl Symmetry {
     /// Nothing if no type is symmetric. One whose values the initial state tells apart is left out.
     pub fn of(system: &System, watched: &[Expr]) -> Option<Self> {
+        let symmetry = Self::choose(system, |ty| system[ty].range())?;
+        let mut pairs = watched.iter().cartesian_product(&symmetry.types);
+        Some(Self { needs_images: !pairs.all(|(it, points)| is_invariant(system, it, points.ty)), ..symmetry })
+    }
+
+    /// Permutes, of each type, the longest range of values that neither a condition nor the initial state tells apart.
+    pub fn keeping(system: &System, conditions: &[&Expr]) -> Option<Self> {
+        let initial = system.initial_state().0;
+        let longest = |ty: TypeId| {
+            let pair = |low: i64| Self::over(system, &[(ty, Range { low, high: low + 1 })]);
+            let values = system[ty].values().take(MOST_POINTS.min(system[ty].size()) - 1);
+            let mut is_free =
+                values.map(|low| pair(low).image(&transposition(0, 1), &initial) == initial).collect_vec();
+            for condition in conditions {
+                is_free.iter_mut().zip(exchangeable(system, condition, ty)).for_each(|(all, own)| *all &= own);
+            }
+            let runs = (0..is_free.len()).map(|at| (is_free[at..].iter().take_while(|&&it| it).count(), at));
+            let (length, low) =
+                runs.max().map_or((0, 0), |(length, at)| (length.min(MOST_VALUES - 1), system[ty].low + at as i64));
+            Range { low, high: low + length as i64 }
+        };
+        Self::choose(system, longest).map(|symmetry| Self { needs_images: false, ..symmetry })
+    }
+
+    fn choose(system: &System, values: impl Fn(TypeId) -> Range) -> Option<Self> {
         let bases = (0..system.types.len() as u32)
             .map(TypeId)
             .filter(|&ty| system[ty].symmetric == Some(ty) && system[ty].size() > 1);
         let (most, mut count, mut chosen) =
             (MOST_PERMUTATIONS.min(MOST_ENTRIES / system.cell_count().max(1)), 1usize, Vec::new());
         let initial = system.initial_state().0;
-        for ty in bases {
-            let more = (1..=system[ty].size()).try_fold(count, usize::checked_mul).filter(|&more| more <= most);
+        for (ty, range) in bases.map(|ty| (ty, values(ty))).filter(|it| it.1.low < it.1.high) {
+            let more = (1..=(range.high - range.low + 1) as usize).try_fold(count, usize::checked_mul);
             let keeps_initial = |_: &usize| {
-                let alone = Self::over(system, &[ty]);
+                let alone = Self::over(system, &[(ty, range)]);
                 !alone.cells.is_empty() && alone.generators().all(|it| alone.image(&it, &initial) == initial)
             };
-            if let Some(more) = more.filter(keeps_initial) {
+            if let Some(more) = more.filter(|&more| more <= most).filter(keeps_initial) {
                 count = more;
-                chosen.push(ty);
+                chosen.push((ty, range));
             }
         }
-        let needs_images = || !watched.iter().cartesian_product(&chosen).all(|(it, &ty)| is_invariant(system, it, ty));
-        (!chosen.is_empty()).then(|| Self { needs_images: needs_images(), ..Self::over(system, &chosen) })
+        (!chosen.is_empty()).then(|| Self::over(system, &chosen))
     }
 
-    fn over(system: &System, chosen: &[TypeId]) -> Self {
+    fn over(system: &System, chosen: &[(TypeId, Range)]) -> Self {
         let mut types: Vec<Points> = Vec::new();
-        for &ty in chosen {
+        for &(ty, Range { low, high }) in chosen {
             let first = types.last().map_or(0, |last| last.first + last.count);
-            types.push(Points { ty, first, count: system[ty].size(), low: system[ty].low });
+            types.push(Points { ty, first, count: (high - low + 1) as usize, low });
         }
         let kind = |ty: TypeId| types.iter().copied().find(|points| system[ty].symmetric == Some(points.ty));
         let (initial, mut cells, mut classes) = (system.initial_state().0, Vec::new(), FxHashMap::default());
@@ -146,10 +172,21 @@ impl Symmetry {
             targets: std::iter::repeat_with(OnceLock::new).take(permutations).collect(),
             is_separable: cells.iter().all(|cell| cell.points.len() + usize::from(cell.held.is_some()) <= 1),
             needs_images: true,
-            names: chosen.iter().map(|&ty| system[ty].name.clone()).collect(),
+            names: chosen.iter().map(|&(ty, _)| system[ty].name.clone()).collect(),
             types,
             cells,
         }
+    }
+
+    /// A move with `None` for each argument that a permutation may change. Its images all give the same.
+    pub fn fixed_part(&self, system: &System, call: &Move) -> Vec<Option<i64>> {
+        let is_permuted = |ty: TypeId, value: i64| {
+            system.multisets.iter().any(|set| set.slots == ty)
+                || self.types.iter().any(|it| system[ty].symmetric == Some(it.ty) && it.of(value).is_some())
+        };
+        let arguments = system[call.action].params.iter().zip(&call.args);
+        let fixed = arguments.map(|(&param, &value)| (!is_permuted(system[param].ty, value)).then_some(value));
+        [Some(i64::from(call.action.0))].into_iter().chain(fixed).collect()
     }
 
     fn generators(&self) -> impl Iterator<Item = Permutation> {

@@ -3,7 +3,8 @@
 //! With strong stubborn sets, every state of the full graph can reach an end if every state of the reduced one can,
 //! and both have the same ends (Valmari, "Stop it, and be stubborn!", 2017). So `AG EF q` holds if `q` does at each.
 
-use super::ctl::Labeller;
+use super::ctl;
+use super::labels::{Graph, Labels};
 use super::search::Search;
 use super::state_graph::StateGraph;
 use crate::answer::Budget;
@@ -45,6 +46,6 @@ impl Termination {
         let end = Formula::atom(Expr::Ended.and(self.at_ends.clone()), "");
         let can_end = end.eventually().on(Paths::Some).always().on(Paths::All);
         graph.is_whole()
-            && matches!(Labeller::new(&graph).decide(&can_end, budget), Ok(Some(it)) if it.verdict == Ok(true))
+            && matches!(ctl::decide(&mut Labels::new(&graph, budget), &can_end), Ok(Some(it)) if it.verdict == Ok(true))
     }
 }

@@ -1,8 +1,12 @@
 //! Shortest trails. No parents are stored: each is found again among the states that are one step less deep.
 
+use rustc_hash::FxHashMap;
+
 use super::code::Exit;
 use super::expand::{Expander, Steps};
 use super::search::Search;
+use super::store::STOPPED;
+use super::symmetry::Symmetry;
 use crate::answer::Trail;
 use crate::ir::Move;
 
@@ -31,6 +35,39 @@ impl Search<'_> {
             .into_iter()
             .find(shows_it)
             .map_or_else(Trail::default, |image| self.trail_to_image(number, image))
+    }
+
+    /// A run that passes an image of each state of a path from the first, whose edges are targets and instances.
+    /// A cycle may lead to another image of its start, and is then repeated until it comes to one again.
+    pub fn unfold(&self, symmetry: &Symmetry, path: &[(u32, u32)], loop_start: Option<usize>) -> Trail {
+        let (mut expander, layout) = (Expander::new(&self.program, None), &self.program.layout);
+        let fixed_part = |instance: u32| symmetry.fixed_part(self.system, &self.call(instance));
+        let (mut state, mut trail) = (self.store.get(0).to_vec(), Trail::default());
+        let (stem, cycle) = path.split_at(loop_start.unwrap_or(path.len()));
+        let mut entries = FxHashMap::default();
+        for (at, &(target, instance)) in stem.iter().chain(cycle.iter().cycle()).enumerate() {
+            let is_entry = at.checked_sub(stem.len()).is_some_and(|it| it % cycle.len() == 0);
+            if let Some(start) = is_entry.then(|| entries.insert(state.clone(), at)).flatten() {
+                return Trail { loop_starts: vec![start], ..trail };
+            }
+            let (steps, targets) = successors(&mut expander, &state).unwrap_or_default();
+            let mut targets = targets.chunks_exact(layout.words);
+            let mut steps = steps.iter().map(|step| (step.0, step.1.map_or_else(|| targets.next(), |_| None)));
+            let fits = |after: &[u64]| {
+                let mut image = after.to_vec();
+                symmetry.canonicalise(layout, &mut image, &mut Vec::new()).is_ok()
+                    && image == self.store.get(target as usize)
+            };
+            let Some((taken, after)) = steps.find(|&(own, after)| {
+                after.map_or(target == STOPPED, |after| target != STOPPED && fits(after))
+                    && fixed_part(own) == fixed_part(instance)
+            }) else {
+                break;
+            };
+            trail.moves.push(self.call(taken));
+            state = after.unwrap_or_default().to_vec();
+        }
+        trail
     }
 
     fn images(&self, number: usize) -> Vec<Vec<u64>> {

@@ -1,11 +1,12 @@
 //! What a search, as far as it has got, says about each goal.
 
-use super::ctl::Labeller;
-use super::ltl;
+use super::labels::{Graph, Labels};
 use super::search::{Keep, Search};
 use super::state_graph::StateGraph;
+use super::{ctl, ltl};
 use crate::answer::{Answer, Budget, Trail, Undecided};
 use crate::ir::{Expr, Formula, Goal};
+use crate::kinds::Method;
 use crate::passes::buchi::Automaton;
 
 /// The goals of one search.
@@ -57,6 +58,10 @@ impl<'a> GoalSet<'a> {
         Keep { edges: self.goals.iter().any(is_temporal), ends: false }
     }
 
+    pub fn is_linear(&self) -> bool {
+        !self.goals.iter().any(|goal| matches!(goal, Goal::Ctl(_)))
+    }
+
     pub fn all_seen(&self, search: &Search) -> bool {
         let is_seen = |goal: &Goal| match goal {
             Goal::NoFault => search.hits.fault.is_some(),
@@ -69,18 +74,21 @@ impl<'a> GoalSet<'a> {
     /// Fills in the answers that are certain by now.
     pub fn answer(&self, search: &Search, budget: &Budget, answers: &mut [Option<Answer>]) {
         let graph = StateGraph::new(search);
-        let labeller = Labeller::new(&graph);
+        let mut labels = Labels::new(&graph, budget);
         for ((goal, (first, sought)), answer) in
             self.goals.iter().zip(&self.sought).zip(answers).filter(|it| it.1.is_none())
         {
             let decided = match goal {
                 Goal::Ltl(_) | Goal::Ctl(_) if search.expanded == 0 || budget.proceed().is_err() => Ok(None),
                 Goal::Ltl(formula) => decide_ltl(&graph, formula, budget),
-                Goal::Ctl(formula) => labeller.decide(formula, budget),
+                Goal::Ctl(formula) => ctl::decide(&mut labels, formula),
                 _ => Ok(decide_reachability(&graph, goal, sought, *first)),
             };
             *answer = decided.unwrap_or_else(|why| Some(Answer::undecided(why)));
-            answer.iter_mut().for_each(|answer| answer.notes.extend(reductions_used(search)));
+            if let Some((answer, note)) = answer.as_mut().zip(reductions_used(search)) {
+                answer.notes.push(note);
+                answer.method = Some(Method::ReducedSearch);
+            }
         }
     }
 }

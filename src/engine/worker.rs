@@ -58,6 +58,8 @@ pub struct Chunk<'a> {
     pub store: &'a Shared<'a>,
     pub next: &'a AtomicUsize,
     pub end: usize,
+    /// The first state that lies deeper.
+    pub depth_end: usize,
     pub block: usize,
     pub keeps_edges: bool,
     /// Whether the search is long enough to repay decision trees and a cache.
@@ -72,7 +74,7 @@ pub struct Worker {
     pub hits: FirstHits,
     pub result: ChunkResult,
     /// What is left of its block.
-    pub block: Range<usize>,
+    block: Range<usize>,
     batch: Batch,
     steps: Steps,
     step_ends: Vec<usize>,
@@ -150,22 +152,8 @@ impl Worker {
             if !program.watched.is_empty() {
                 self.watch(chunk, expander, number, state, first_step).map_err(overflow)?;
             }
-            if let Some(stubborn) = chunk.reductions.stubborn.as_ref().filter(|_| !stops) {
-                let skipped = stubborn.reduce(
-                    expander,
-                    state,
-                    (&mut self.steps, first_step),
-                    &mut self.batch.words,
-                    &mut self.scratch,
-                );
-                self.result.skipped += skipped as u64;
-                self.result.reduced.extend((skipped > 0).then_some(number));
-            }
-            if let Some(symmetry) = &chunk.reductions.symmetry {
-                let mut targets = self.batch.words[first_word..].chunks_exact_mut(state.len());
-                targets
-                    .try_for_each(|target| symmetry.canonicalise(&program.layout, target, &mut self.changed_cells))
-                    .map_err(overflow)?;
+            if chunk.reductions.stubborn.is_some() || chunk.reductions.symmetry.is_some() {
+                self.reduce(chunk, expander, (number, state), (first_step, first_word), stops).map_err(overflow)?;
             }
             match &mut self.cache {
                 Some(cache) => chunk.store.hash_uncached::<W>(&mut self.batch, cache),
@@ -177,6 +165,40 @@ impl Worker {
             }
         }
         Ok(())
+    }
+
+    /// Drops and replaces the targets of a state, whose steps and words start at `first`.
+    fn reduce(
+        &mut self,
+        chunk: &Chunk,
+        expander: &mut Expander,
+        (number, state): (usize, &[u64]),
+        first: (usize, usize),
+        stops: bool,
+    ) -> Result<(), Overflow> {
+        let Some(stubborn) = chunk.reductions.stubborn.as_ref().filter(|_| !stops) else {
+            return self.canonicalise(chunk, first.1);
+        };
+        let skipped =
+            stubborn.reduce(expander, state, (&mut self.steps, first.0), &mut self.batch.words, &mut self.scratch);
+        self.canonicalise(chunk, first.1)?;
+        // Every cycle has a step to a state that is no deeper, so this leaves none without a full state.
+        let mut targets = self.batch.words[first.1..].chunks_exact(state.len());
+        if skipped > 0 && stubborn.keeps_runs() && targets.any(|it| chunk.store.is_before(chunk.depth_end, it)) {
+            self.steps.truncate(first.0);
+            self.batch.words.truncate(first.1);
+            expander.expand::<0>(state, &mut self.steps, &mut self.batch.words)?;
+            return self.canonicalise(chunk, first.1);
+        }
+        self.result.skipped += skipped as u64;
+        self.result.reduced.extend((skipped > 0).then_some(number));
+        Ok(())
+    }
+
+    fn canonicalise(&mut self, chunk: &Chunk, first_word: usize) -> Result<(), Overflow> {
+        let (Some(symmetry), layout) = (&chunk.reductions.symmetry, &chunk.program.layout) else { return Ok(()) };
+        let mut targets = self.batch.words[first_word..].chunks_exact_mut(layout.words);
+        targets.try_for_each(|target| symmetry.canonicalise(layout, target, &mut self.changed_cells))
     }
 
     #[cold]

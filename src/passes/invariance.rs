@@ -2,15 +2,20 @@
 
 use indexmap::IndexSet;
 
-use crate::ir::{Expr, LocalId, Multiset, Op, System, TableId, TypeId};
+use crate::ir::{Expr, LocalId, Multiset, Op, System, TableId, Trigger, TypeId};
 
 /// If so, the condition holds in all images of a state or in none. It must have a value in every state.
 pub fn is_invariant(system: &System, condition: &Expr, ty: TypeId) -> bool {
+    exchangeable(system, condition, ty).all(|is_so| is_so)
+}
+
+/// For each value but the last, whether exchanging it with the next leaves the condition as it is.
+pub fn exchangeable<'a>(system: &'a System, condition: &'a Expr, ty: TypeId) -> impl Iterator<Item = bool> + 'a {
     let mut forms = NormalForms { system, ty, exchanged: None, bound: Vec::new(), known: IndexSet::new() };
-    let Some(own) = forms.number(condition, false) else { return false };
-    (system[ty].low..system[ty].high).all(|value| {
+    let own = forms.number(condition, false);
+    (system[ty].low..system[ty].high).map(move |value| {
         forms.exchanged = Some(value);
-        forms.number(condition, false) == Some(own)
+        own.is_some() && forms.number(condition, false) == own
     })
 }
 
@@ -47,6 +52,15 @@ impl NormalForms<'_> {
             || (sets().any(|set| set.fields.contains(&table)) && matches!(key, [Expr::Local(_)]))
             || (sets().all(|set| !set.fields.contains(&table))
                 && self.system[table].dims.iter().chain([&self.system[table].ty]).all(|&ty| !self.is_permuted(ty)))
+    }
+
+    /// The values of a note have no types, so there is no telling whether they are permuted.
+    fn trigger(&mut self, trigger: &Trigger) -> Option<usize> {
+        let Trigger::Action(action, condition) = trigger else { return None };
+        let outer = std::mem::replace(&mut self.bound, self.system[*action].params.clone());
+        let number = self.number(condition, false);
+        self.bound = outer;
+        number
     }
 
     /// Nothing if a permuted value is used as more than a name. `is_permuted` says that the place takes such a value.
@@ -106,6 +120,10 @@ impl NormalForms<'_> {
                 if matches!(expr, Expr::And(_)) { "&&" } else { "||" }.into()
             }
             Expr::Not(_) => "!".into(),
+            Expr::Event(event) => {
+                let triggers = system[*event].triggers.iter().map(|trigger| self.trigger(trigger));
+                format!("{event:?} {:?}", triggers.collect::<Option<Vec<_>>>()?)
+            }
             Expr::Ended | Expr::Enabled(_) => format!("{expr:?}"),
             _ => return None,
         };

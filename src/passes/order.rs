@@ -28,7 +28,7 @@ pub fn cell_order(system: &System) -> Vec<usize> {
 }
 
 /// Moves each cell to the mean centre of its groups, again and again, and keeps the order with the least span.
-fn force(mut order: Vec<usize>, groups: &[Vec<usize>], cells: usize) -> Vec<usize> {
+pub fn force(mut order: Vec<usize>, groups: &[Vec<usize>], cells: usize) -> Vec<usize> {
     let (mut position, mut best) = (vec![0; cells], (usize::MAX, Vec::new()));
     for _ in 0..ROUNDS {
         order.iter().enumerate().for_each(|(at, &cell)| position[cell] = at);

@@ -89,13 +89,15 @@ impl Exploration {
     /// The counts, and the ways in which runs end.
     pub fn to_text(&self, style: &TextStyle) -> String {
         let mut page = Page::new(style);
-        let counts = [self.states, self.transitions, self.deadlocks, self.finals];
+        let [transitions, deadlocks, finals] =
+            [self.transitions, self.deadlocks, self.finals].map(|it| it.map(grouped));
+        let many = self.states_exact.as_ref().map(|digits| format!("{digits} (about 10^{})", digits.len() - 1));
+        let counts = [self.states.map(grouped).or(many), transitions, deadlocks, finals];
         for (count, what) in counts.into_iter().zip(["states", "transitions", "deadlocks", "proper ends"]) {
             let at_least = if self.complete { "" } else { "at least " };
-            let figure = count.map_or_else(
-                || format!("not given by {}", self.engine),
-                |count| format!("{at_least}{}", grouped(count)),
-            );
+            let figure = count
+                .as_ref()
+                .map_or_else(|| format!("not given by {}", self.engine), |count| format!("{at_least}{count}"));
             page.line(&[(PLAIN, &padded(what, 13)), (if count.is_some() { BOLD } else { DIM }, &figure)]);
         }
         self.reason.iter().for_each(|reason| page.indented(0, CAUTION, &format!("incomplete: {reason}")));

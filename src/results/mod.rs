@@ -13,7 +13,7 @@ pub use crawl::Crawl;
 pub use diagnostic::{Diagnostic, Error, Quote, Related};
 pub use trace::{Change, Detail, Message, Step, Trace, TraceKind};
 
-use crate::kinds::{EngineKind, UnknownKind};
+use crate::kinds::{EngineKind, Method, UnknownKind};
 use crate::source::{Location, Severity};
 
 /// How a command went, from best to worst.
@@ -80,12 +80,15 @@ pub struct PropertyResult {
     pub source: Location,
     /// Whether it holds.
     pub verdict: Verdict,
-    /// The engine that was asked. Under `auto` it is the checker if that decided the property, and else `builtin`.
+    /// The engine that was asked. Under `auto` it is the checker if that decided the property, and else our own.
     pub engine: String,
     /// Under `all`, the engines that gave this verdict.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(with = "Vec<String>")]
     pub decided_by: Vec<EngineKind>,
+    /// The technique that gave the verdict, if an engine gave one.
+    #[schemars(with = "Option<String>")]
+    pub method: Option<Method>,
     /// Why it is unknown, if it is.
     #[serde(skip)]
     pub unknown_kind: Option<UnknownKind>,
@@ -100,7 +103,7 @@ pub struct PropertyResult {
 }
 
 impl PropertyResult {
-    /// [`Self::engine`] as a value. None for a verdict that comes from a saved trace.
+    /// [`Self::engine`] as a value. None for a verdict that comes from a saved trace or a swarm.
     pub fn engine_kind(&self) -> Option<EngineKind> {
         self.engine.parse().ok()
     }
@@ -239,10 +242,12 @@ impl Report {
 pub struct Exploration {
     /// Warnings from reading.
     pub diagnostics: Vec<Diagnostic>,
-    /// The engine that was asked.
+    /// The engine that was asked, or under `auto` the one that counted.
     pub engine: String,
     /// Reachable states.
     pub states: Option<u64>,
+    /// The same in decimal, also if 64 bits cannot hold it.
+    pub states_exact: Option<String>,
     /// Enabled action instances, summed over the states.
     pub transitions: Option<u64>,
     /// States in which a run is stuck.

@@ -235,11 +235,12 @@ pub const ONE_OF_EACH: [&str; 7] = [
 pub fn assert_engines_agree(args: &[&str]) {
     let with = |engine| Answer::of(command().arg("check").args(args).args(["--engine", engine]));
     let ours = with("builtin");
-    for engine in &engines()[1..] {
+    for engine in engines()[1..].iter().chain(&["symbolic"]) {
         let theirs = with(engine);
         for (name, verdict) in ours.verdicts() {
-            let is_ctl = theirs.result(name)["reason"].as_str().is_some_and(|reason| reason.contains("CTL"));
-            assert!(theirs.verdict(name) == verdict || is_ctl, "{engine} on {args:?}: {:#}", theirs.result(name));
+            let logic = if *engine == "symbolic" { "LTL" } else { "CTL" };
+            let is_refused = theirs.result(name)["reason"].as_str().is_some_and(|reason| reason.contains(logic));
+            assert!(theirs.verdict(name) == verdict || is_refused, "{engine} on {args:?}: {:#}", theirs.result(name));
         }
     }
 }

@@ -61,12 +61,26 @@ fn auto_names_the_checker_that_decided_and_else_the_built_in_engine() {
 }
 
 #[test]
-fn auto_stops_the_built_in_engine_once_a_checker_has_decided() {
+fn auto_stops_the_built_in_engine_once_another_has_decided() {
     if has_engine("nusmv") {
         let answer = auto_on(LAMPS, &Folder::new(), &["--only", "can_light"]);
         answer.assert_holds();
-        assert_eq!(answer.result("can_light")["engine"], "nusmv");
+        assert_ne!(answer.result("can_light")["engine"], "builtin");
     }
+}
+
+#[test]
+fn auto_brings_in_the_symbolic_engine_when_the_search_grows() {
+    let programs = stand_ins("exit 1");
+    let answer = auto_on(LAMPS, &programs, &["--only", "can_light,ltl_1", "--ltl", "[] !lamp[2].lit"]);
+    let outcome = |name| ["verdict", "engine"].map(|key| answer.result(name)[key].as_str().unwrap());
+    assert_eq!((outcome("can_light"), outcome("ltl_1")), (["holds", "symbolic"], ["violated", "builtin"]));
+    assert_eq!(answer.result("can_light")["method"], "decision-diagrams");
+    let counts = json(["explore", &programs.file("model.obgg"), "--engine", "auto"]);
+    assert_eq!(
+        (counts.counts(), &counts.json["engine"]),
+        ([Some(1 << 40), Some(40 << 40), Some(0)], &"symbolic".into())
+    );
 }
 
 #[test]
@@ -98,8 +112,10 @@ fn auto_and_all_fail_when_a_checker_disagrees() {
 #[test]
 fn all_says_beside_each_verdict_who_decided_it() {
     let check = ["check", MODEL, "--engine", "all", "--only", "never_both,can_always_write"];
-    let (answer, engines) = (json(check), engines());
-    let for_ctl: Vec<&str> = engines.iter().copied().filter(|engine| ["builtin", "nusmv"].contains(engine)).collect();
+    let (answer, mut engines) = (json(check), engines());
+    engines.insert(1, "symbolic");
+    let for_ctl: Vec<&str> =
+        engines.iter().copied().filter(|engine| ["builtin", "symbolic", "nusmv"].contains(engine)).collect();
     assert_eq!(answer.result("never_both")["engine"], "all");
     assert_eq!(answer.result("never_both")["decided_by"], serde_json::json!(engines));
     assert_eq!(answer.result("can_always_write")["decided_by"], serde_json::json!(for_ctl));

@@ -26,3 +26,24 @@ fn counts_do_not_depend_on_the_threads() {
     assert_eq!(with("1")[0], Some(109_188));
     assert_eq!(with("1"), with("3"));
 }
+
+#[test]
+fn ltl_is_reduced_where_that_is_sound() {
+    let check = |formula: &str, reduction: &str| {
+        let model = ["check", "fixtures/obgg/paxos.obgg", "--only", "ltl_1", "--ltl", formula, "--reduce", reduction];
+        let answer = json(model);
+        (answer.verdict("ltl_1").to_owned(), answer.result("ltl_1")["method"] == "reduced-search")
+    };
+    let (ends, stays) = ("<> final", "[] (1 in learner.chosen -> [] 1 in learner.chosen)");
+    let steps = "[] (1 in learner.chosen -> X 1 in learner.chosen)";
+    for (formula, reduction, is_reduced) in [
+        (ends, "partial-order", true),
+        (stays, "partial-order", true),
+        (steps, "partial-order", false),
+        (steps, "symmetry", true),
+        // Two acceptors are named, and one alone has no symmetry.
+        ("[] (acceptor[1].voted <= acceptor[1].promised + acceptor[2].voted)", "symmetry", false),
+    ] {
+        assert_eq!(check(formula, reduction), ("holds".into(), is_reduced), "{formula} with {reduction}");
+    }
+}

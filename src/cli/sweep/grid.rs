@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 use tracelift::{Diagnostic, Error};
 
-const MOST_POINTS: usize = 10_000;
+use crate::cli::jobs::Point;
 
-pub type Point = IndexMap<String, i32>;
+const MOST_POINTS: usize = 10_000;
 
 fn values(list: &str) -> Option<Vec<i32>> {
     let number = |text: &str| {
@@ -41,8 +41,4 @@ pub fn points(settings: &[String]) -> Result<Vec<Point>, Error> {
     }
     let point = |values: Vec<&i32>| axes.keys().map(|name| name.to_string()).zip(values.into_iter().copied()).collect();
     Ok(axes.values().multi_cartesian_product().map(point).collect())
-}
-
-pub fn settings(point: &Point) -> Vec<String> {
-    point.iter().map(|(name, value)| format!("{name}={value}")).collect()
 }

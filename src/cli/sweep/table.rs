@@ -7,9 +7,9 @@ use serde::Serialize;
 use tracelift::{Diagnostic, Model, Status, Verdict};
 use unicode_width::UnicodeWidthStr;
 
-use super::grid::{Point, settings};
-use super::job::{Findings, Plan};
+use super::job::Findings;
 use crate::cli::arguments::TableFormat;
+use crate::cli::jobs::{Plan, Point, settings};
 
 /// From `sweep`.
 #[derive(Serialize, JsonSchema)]
