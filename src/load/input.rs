@@ -1,12 +1,13 @@
 //! What a user asks us to read.
 
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use crate::property::Logic;
 use crate::trace_file::saved_formula;
 
 /// The files of a model, with the properties and settings that go with them.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Input {
     pub(super) paths: Vec<PathBuf>,
     pub(super) formalism: Option<String>,
@@ -18,6 +19,20 @@ pub struct Input {
     pub(super) options: Vec<(String, String)>,
     pub(super) only: Vec<String>,
     pub(super) progress: Option<fn(usize, usize)>,
+}
+
+/// Sweep folders are stamped with this text, so a field that came later is written only where it is set.
+impl fmt::Debug for Input {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut fields = out.debug_struct("Input");
+        fields.field("paths", &self.paths).field("formalism", &self.formalism).field("config", &self.config);
+        fields.field("property_files", &self.property_files).field("formulas", &self.formulas);
+        fields.field("settings", &self.settings).field("options", &self.options);
+        for (name, list) in [("shown", &self.shown), ("only", &self.only)].into_iter().filter(|it| !it.1.is_empty()) {
+            fields.field(name, list);
+        }
+        fields.finish()
+    }
 }
 
 impl Input {
