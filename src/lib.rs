@@ -41,17 +41,19 @@ mod report;
 mod results;
 mod simulation;
 mod source;
+mod threads;
 mod trace_file;
 
 pub use check::{Options, Reduction, engines};
 pub use frontend::FormalismOption;
 pub use kinds::{EngineKind, ErrorKind, Method, Target, TraceFormat, UnknownKind, UnknownName};
 pub use load::{Input, crawl, formalism_options, formalisms, init, inspect};
-pub use model::{Model, TRACE_FORMATS, doctor};
+pub use model::{Model, Models, TRACE_FORMATS, doctor};
 pub use report::TextStyle;
 pub use results::{
-    Abstraction, Change, CheckerStatus, Crawl, Detail, Diagnostic, Error, Exploration, Finding, Inspection, Message,
-    NotChecked, PartVerdicts, PropertyResult, Related, Report, Section, Status, Step, Trace, TraceKind, Verdict,
+    Abstraction, Baseline, Change, CheckerStatus, Crawl, Detail, Diagnostic, Error, Exploration, Finding, Inspection,
+    Message, NotChecked, PartVerdicts, PropertyResult, Related, Report, Section, Status, Step, Trace, TraceKind,
+    Verdict,
 };
 pub use simulation::Simulation;
 pub use source::{Location, Severity};

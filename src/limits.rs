@@ -107,5 +107,7 @@ pub const REDIRECTS: usize = 10;
 pub const PAGE_BYTES: u64 = 4 << 20;
 /// Entries of a recording between a request and its redirect, or the page that it comes from.
 pub const HAR_LOOKAHEAD: usize = 200;
+/// Values in all the states that a report shows of one run. Of a longer run it shows the first and the last.
+pub const SHOWN_VALUES: usize = 400_000;
 /// The stack on which models are processed, enough for the deepest input that the limits admit.
 pub const STACK_BYTES: usize = 256 << 20;

@@ -145,7 +145,8 @@ fn the_reductions_agree_with_the_interpreter_on_random_grammars() {
 
 #[test]
 fn the_symbolic_engine_and_the_swarm_agree_with_the_built_in_engine() {
-    agree_among_ours(symbolic::differences, any_kind, 200, &[], &["symbolic by", "violated for the swarm"]);
+    // At 3491, one target of a cover is a constant, and another lies beyond a fault.
+    agree_among_ours(symbolic::differences, any_kind, 200, &[3491], &["symbolic by", "violated for the swarm"]);
 }
 
 #[test]

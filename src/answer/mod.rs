@@ -61,6 +61,21 @@ impl Answer {
         Self { verdict: Err(why), ..Self::decided(false, None) }
     }
 
+    /// Gives up a verdict whose run would take more memory to replay and to show than there is.
+    pub fn within(self, system: &System, budget: &Budget) -> Self {
+        /// Roughly what a step takes beside its state.
+        const STEP_BYTES: usize = 2_000;
+        let trail = if let Err(Undecided::Beyond(trail)) = &self.verdict { Some(trail) } else { self.trail.as_ref() };
+        let steps = trail.map_or(0, |trail| trail.moves.len());
+        if steps < 1_000 || (steps * (STEP_BYTES + 8 * system.cell_count())) as u64 <= budget.memory {
+            return self;
+        }
+        let why = format!(
+            "a run of {steps} steps was found, but it cannot be replayed within the memory limit; raise `--memory`"
+        );
+        Self::undecided(Undecided::Limit(Resource::Memory, why))
+    }
+
     /// The answer to a goal that asks whether something can be reached, from a search for each of its targets:
     /// the trail to it, or nothing if it is certain that there is none.
     pub fn from_searches(goal: &Goal, searches: Vec<Result<Option<Trail>, Undecided>>) -> Self {

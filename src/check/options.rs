@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
 use crate::answer::{Budget, Progress};
-use crate::engine::{ALL_CORES, Builtin};
+use crate::engine::Builtin;
 use crate::kinds::EngineKind;
+use crate::threads::ALL_CORES;
 
 /// Start from [`Options::default`] and change fields.
 #[derive(Clone)]
@@ -19,6 +20,8 @@ pub struct Options {
     pub only: Vec<String>,
     /// For the whole check. What is not decided by then is unknown.
     pub timeout: Option<Duration>,
+    /// From when the time-out counts, if not from the call.
+    pub started: Option<Instant>,
     /// In bytes, for one engine; by default most of what is free.
     pub memory: Option<u64>,
     /// For our own engines; all cores by default.
@@ -53,6 +56,7 @@ impl Default for Options {
             engine: EngineKind::Auto.name().into(),
             only: Vec::new(),
             timeout: None,
+            started: None,
             memory: None,
             threads: None,
             reductions: None,
@@ -87,10 +91,11 @@ impl Options {
         }
     }
 
-    /// The clock starts now.
     pub(crate) fn budget(&self) -> Budget {
         Budget {
-            deadline: self.timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout))),
+            deadline: self
+                .timeout
+                .and_then(|timeout| Some((self.started.unwrap_or_else(Instant::now).checked_add(timeout)?, timeout))),
             memory: self.memory_limit(),
             states: usize::MAX,
             busy_cores: Arc::default(),

@@ -4,7 +4,6 @@
 //! is too large for that is replaced by its pieces, or else gets the engines as a single model does.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indexmap::IndexMap;
 use itertools::Itertools;
@@ -18,12 +17,9 @@ use crate::ir::{Goal, Property};
 use crate::kinds::UnknownKind;
 use crate::limits;
 use crate::loaded::LoadedModel;
-use crate::on_deep_stack;
-use crate::results::{Finding, PartVerdicts, PropertyResult, Report, Verdict};
+use crate::results::{Finding, PartVerdicts, PropertyResult, Report, Verdict, some_of};
 use crate::source::{Diagnostic, Fallible, Span};
-
-/// The most targets of a cover that its reason names. Each has a warning too.
-const MOST_NAMED: usize = 10;
+use crate::threads;
 
 fn listed(part: &LoadedModel) -> impl Iterator<Item = &Property> {
     part.system.properties.iter().filter(|property| !property.advisory)
@@ -82,8 +78,8 @@ impl Checker<'_> {
     }
 
     fn side_by_side(&mut self, chosen: &[usize], choice: Choice) -> Fallible<()> {
-        let cores = self.options.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
-        let (workers, next) = (cores.clamp(1, chosen.len()), AtomicUsize::new(0));
+        let cores = threads::count(self.options.threads.unwrap_or(threads::ALL_CORES));
+        let workers = cores.clamp(1, chosen.len());
         let one = |at: usize| {
             let mut portfolio = Portfolio::new(
                 &self.parts[at],
@@ -101,21 +97,12 @@ impl Checker<'_> {
             }
             Ok((at, self.verdicts_of(portfolio)))
         };
-        let work = || {
-            let taken =
-                std::iter::from_fn(|| Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&it| it < chosen.len()));
-            let told =
-                taken.inspect(|number| (self.budget.progress)(&format!("part {} of {}", number + 1, chosen.len())));
-            on_deep_stack(|| told.map(|number| one(chosen[number])).collect::<Fallible<Vec<_>>>())
-        };
-        let done: Vec<_> = std::thread::scope(|scope| {
-            let threads = (0..workers).map(|_| scope.spawn(work)).collect_vec();
-            threads
-                .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-                .try_collect()
-        })?;
-        self.checked.extend(done.into_iter().flatten());
+        let done = threads::map_deep(workers, chosen.iter().zip(1..).collect(), |(&at, number): (&usize, usize)| {
+            (self.budget.progress)(&format!("part {number} of {}", chosen.len()));
+            one(at)
+        });
+        let done: Vec<_> = done.into_iter().collect::<Fallible<_>>()?;
+        self.checked.extend(done);
         Ok(())
     }
 
@@ -171,13 +158,8 @@ impl Checker<'_> {
         let finding = |(_, result): (_, &PropertyResult)| {
             let trace = result.trace.as_ref().filter(|_| result.verdict == Verdict::Violated)?;
             let source = trace.cause.clone().unwrap_or(result.source.clone());
-            Some(Finding {
-                property: result.name.clone(),
-                cause: result.text.clone(),
-                assumed: trace.steps.iter().any(|it| it.assumed.is_some()),
-                source,
-                trace: trace.clone(),
-            })
+            let assumed = trace.steps.iter().any(|it| it.assumed.is_some());
+            Some(Finding::new(&result.name, &result.text, assumed, source, trace.clone()))
         };
         let findings = results().filter_map(finding).sorted_by_key(|it| (it.assumed, it.trace.steps.len()));
         let findings =
@@ -200,12 +182,6 @@ impl Checker<'_> {
         }));
         Report { parts, ..report }
     }
-}
-
-fn some_of(names: &[impl std::fmt::Display], separator: &str) -> String {
-    let more = names.len().saturating_sub(MOST_NAMED);
-    names.iter().take(MOST_NAMED).join(separator)
-        + &if more > 0 { format!("{separator}and {more} more") } else { String::new() }
 }
 
 /// Of violations, the one with the plainest run.

@@ -156,7 +156,11 @@ impl<'a> Portfolio<'a> {
     fn ask(&self, engine: &dyn Engine, goals: &[Goal], budget: &Budget) -> Vec<Decision> {
         let (system, name) = (&self.model.system, engine.kind().name());
         let answers = if goals.is_empty() { Vec::new() } else { engine.decide(system, goals, budget) };
-        goals.iter().zip(answers).map(|(goal, answer)| Decision::of(system, goal, name, answer)).collect()
+        goals
+            .iter()
+            .zip(answers)
+            .map(|(goal, answer)| Decision::of(system, goal, name, answer.within(system, budget)))
+            .collect()
     }
 
     /// An equal share of the time that is left.

@@ -146,7 +146,11 @@ impl Race {
     fn ask(&self, side: Side, engine: &dyn Engine, chosen: &[usize], budget: &Budget) {
         let (system, goals) = (&self.model.system, chosen.iter().map(|&at| self.goals[at].clone()).collect_vec());
         let record = |at: usize, answer: Answer| {
-            self.record(side, chosen[at], Decision::of(system, &goals[at], engine.kind().name(), answer));
+            self.record(
+                side,
+                chosen[at],
+                Decision::of(system, &goals[at], engine.kind().name(), answer.within(system, budget)),
+            );
         };
         let listener = |at: usize, answer: &Answer| {
             if answer.verdict.is_ok() && self.results().by_goal[chosen[at]][side as usize].is_none() {

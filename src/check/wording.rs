@@ -29,6 +29,7 @@ pub fn report(model: &LoadedModel, results: Vec<PropertyResult>, warnings: &[Dia
         parts: Vec::new(),
         run: None,
         is_cut_short: false,
+        files: Vec::new(),
     }
 }
 
@@ -66,6 +67,10 @@ pub fn result(model: &LoadedModel, property: &Property, mut decision: Decision, 
         failed,
         notes: decision.notes,
         trace: run.map(|run| model.lifter().trace(property, kind, run, &decision.explanation)),
+        model: None,
+        accepted: None,
+        identity: results::Identity::default(),
+        is_possibility: matches!(property.goal, Goal::Reachable(_)),
     }
 }
 
@@ -109,13 +114,14 @@ pub fn unknown_kind(why: &Undecided, run: Option<&Run>) -> UnknownKind {
 pub fn finding(model: &LoadedModel, property: &Property, decision: &Decision) -> Option<results::Finding> {
     let (finding, run) = (property.finding.as_ref()?, decision.run.clone().filter(|_| decision.verdict == Ok(false))?);
     let parent = model.system.properties.iter().find(|it| it.name == finding.property)?;
-    Some(results::Finding {
-        property: parent.name.clone(),
-        cause: finding.cause.clone(),
-        assumed: finding.is_assumed,
-        source: model.sources.locate(property.origin),
-        trace: model.lifter().trace(parent, TraceKind::CounterExample, run, &[]),
-    })
+    let trace = model.lifter().trace(parent, TraceKind::CounterExample, run, &[]);
+    Some(results::Finding::new(
+        &parent.name,
+        &finding.cause,
+        finding.is_assumed,
+        model.sources.locate(property.origin),
+        trace,
+    ))
 }
 
 /// The warnings that a violated advisory property stands for.

@@ -8,12 +8,12 @@ mod maria;
 mod names;
 mod nusmv;
 mod process;
-mod process_group;
 mod search;
 mod size;
 mod spin;
 mod tables;
 mod text;
+mod unix;
 
 use indexmap::IndexMap;
 

@@ -12,7 +12,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate};
 use tempfile::TempDir;
 
 use super::names::comment;
-use super::process_group::ProcessGroup;
+use super::unix::ProcessGroup;
 use crate::answer::{Budget, PendingCleanup, Undecided};
 
 const OUTPUT: &str = "output.log";

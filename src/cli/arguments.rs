@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use clap::builder::PossibleValuesParser;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, Parser, Subcommand, ValueEnum};
 use itertools::Itertools;
-use tracelift::{Input, Options, Reduction, TraceFormat};
+use tracelift::{Input, Options, Reduction, Report, TraceFormat};
 
 pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
@@ -120,6 +120,9 @@ pub struct Check {
     /// Check again whenever an input changes
     #[arg(long)]
     pub watch: bool,
+    /// Accept the findings that this file lists, so that only new ones fail
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
     /// Only look for counter-examples, with so many differently seeded searches that need little memory
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
     pub swarm: Option<u16>,
@@ -296,7 +299,7 @@ pub struct Search {
     /// Who searches; auto runs our own engines beside an installed checker that suits each property
     #[arg(long, env = "TRACELIFT_ENGINE", default_value = "auto", ignore_case = true,
         value_parser = PossibleValuesParser::new(tracelift::engines()))]
-    engine: String,
+    pub engine: String,
     /// Give up after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -339,15 +342,14 @@ pub struct Written {
     /// Write an HTML report that needs no other file
     #[arg(long, value_name = "FILE.html")]
     pub report: Option<PathBuf>,
-    /// Write the verdicts as junit or sarif, or the first trace as svg, mermaid, plantuml, itf, trace or java
+    /// Write the verdicts as junit, sarif, code-scanning or baseline, or the first trace as svg, mermaid, plantuml, itf, trace or java
     #[arg(long, value_name = "FORMAT=FILE", value_parser = format_and_file)]
     pub export: Vec<(Export, PathBuf)>,
 }
 
 #[derive(Clone, Copy)]
 pub enum Export {
-    Junit,
-    Sarif,
+    Verdicts(fn(&Report) -> String),
     Trace(TraceFormat),
 }
 
@@ -475,7 +477,13 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 
 fn format_and_file(text: &str) -> Result<(Export, PathBuf), String> {
     let traces = TraceFormat::VALUES.iter().map(|&format| (format.name(), Export::Trace(format)));
-    let formats = [("junit", Export::Junit), ("sarif", Export::Sarif)].into_iter().chain(traces);
+    let verdicts = [
+        ("junit", Export::Verdicts(Report::to_junit)),
+        ("sarif", Export::Verdicts(Report::to_sarif)),
+        ("code-scanning", Export::Verdicts(Report::to_code_scanning)),
+        ("baseline", Export::Verdicts(Report::to_baseline)),
+    ];
+    let formats = verdicts.into_iter().chain(traces);
     let parts = text.split_once('=').filter(|(_, file)| !file.is_empty()).and_then(|(name, file)| {
         formats.clone().find(|format| format.0.eq_ignore_ascii_case(name)).map(|format| (format.1, file.into()))
     });

@@ -1,14 +1,16 @@
 //! The commands that load a model, ask the library one thing, and show the answer.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
+use std::time::Instant;
 
 use clap::CommandFactory;
-use tracelift::{Diagnostic, Error, Input, Model, Report, Status, Target};
+use tracelift::{Baseline, Diagnostic, Error, Input, Model, Models, Options, Report, Status, Target, Verdict};
 
-use super::arguments::{Arguments, Check, Crawl, Explore, Export, Lift, Replay, Source, Translate, Written};
+use super::arguments::{Arguments, Check, Crawl, Explore, Export, Lift, Replay, Shown, Source, Translate, Written};
 use super::console::{Console, print, remark};
 use super::schema::{Checkers, Initialised, Translation};
+use super::watchdog::{self, Phase};
 use super::{files, swarm};
 
 /// Loads a model, and makes sure that `outputs` can be written without harm.
@@ -23,51 +25,92 @@ pub fn load_to_show(source: &Source, input: Input, written: &Written) -> Result<
 
 fn load_input<'a>(source: &Source, input: Input, outputs: impl IntoIterator<Item = &'a Path>) -> Result<Model, Error> {
     let model = Model::load(&input.progress(super::console::show_parts))?;
-    for output in outputs {
-        files::refuse_inputs(output, model.files().chain(source.inputs.iter().map(AsRef::as_ref)))?;
-    }
+    refuse_inputs(source, model.files(), outputs)?;
     Ok(model)
 }
 
-pub fn check(arguments: &Check, console: &Console) -> Result<Status, Error> {
-    let model = load_to_show(&arguments.source, arguments.input(), &arguments.shown.written)?;
-    let report = match &arguments.place.dir {
-        Some(folder) => swarm::run(&model, arguments, folder, console)?,
-        None => Some(console.searching(|options| model.check(&arguments.configure(options)))?),
+fn refuse_inputs<'a, 'b>(
+    source: &'b Source,
+    read: impl Iterator<Item = &'b Path>,
+    outputs: impl IntoIterator<Item = &'a Path>,
+) -> Result<(), Error> {
+    let inputs: Vec<&Path> = read.chain(source.inputs.iter().map(AsRef::as_ref)).collect();
+    outputs.into_iter().try_for_each(|output| files::refuse_inputs(output, inputs.iter().copied()))
+}
+
+/// `is_watched` says whether the process may be ended at a limit.
+pub fn check(arguments: &Check, console: &Console, is_watched: bool) -> Result<Status, Error> {
+    let (started, Shown { witness, written, only }) = (Instant::now(), &arguments.shown);
+    let configure = |options: Options| {
+        let mut options = arguments.configure(options);
+        // A page always shows how what can happen does.
+        (options.started, options.witness) = (Some(started), *witness || written.report.is_some());
+        options
     };
-    report.map_or(Ok(Status::Success), |report| present(&model, &report, &arguments.shown.written, console))
+    if is_watched {
+        watchdog::start(&configure(Options::default()), console.format);
+    }
+    let baseline = arguments.baseline.as_deref().map(Baseline::read).transpose()?;
+    let models =
+        Models::load(&written.show.iter().fold(arguments.input(), Input::show).progress(super::console::show_parts))?;
+    refuse_inputs(&arguments.source, models.files().chain(arguments.baseline.as_deref()), written.paths())?;
+    watchdog::enter(Phase::Checking);
+    let report = match &arguments.place.dir {
+        Some(folder) => swarm::run(&models, arguments, folder, console)?,
+        None => Some(console.searching(|options| models.check(&configure(options)))?),
+    };
+    let Some(mut report) = report else { return Ok(Status::Success) };
+    baseline.iter().for_each(|baseline| report.accept(baseline, only.is_empty()));
+    let mut printed = report.clone();
+    printed.results.iter_mut().filter(|it| !witness && it.verdict != Verdict::Violated).for_each(|it| it.trace = None);
+    present_with(&models, &printed, &report, written, console)
 }
 
 pub fn lift(Lift { source, trail, shown }: &Lift, console: &Console) -> Result<Status, Error> {
     let model = load_to_show(source, source.input(), &shown.written)?;
     shown.written.paths().try_for_each(|output| files::refuse_inputs(output, [trail.as_path()].into_iter()))?;
     let report = console.searching(|options| model.lift(trail, &shown.configure(options)))?;
-    present(&model, &report, &shown.written, console)
+    present(model, &report, &shown.written, console)
 }
 
 pub fn replay(Replay { source, trace, shown }: &Replay, console: &Console) -> Result<Status, Error> {
     let model = load_to_show(source, source.input().formula_of(trace), &shown.written)?;
     shown.written.paths().try_for_each(|output| files::refuse_inputs(output, [trace.as_path()].into_iter()))?;
     let report = console.searching(|options| model.replay(trace, &shown.configure(options)))?;
-    present(&model, &report, &shown.written, console)
+    present(model, &report, &shown.written, console)
 }
 
-pub fn present(model: &Model, report: &Report, written: &Written, console: &Console) -> Result<Status, Error> {
-    let first = report.results.iter().find_map(|result| result.trace.as_ref()).or(report.run.as_ref());
-    written.report.iter().try_for_each(|path| files::write(path, &model.html_report(report)))?;
-    for (format, path) in &written.export {
-        match (*format, first) {
-            (Export::Junit, _) => files::write(path, &report.to_junit())?,
-            (Export::Sarif, _) => files::write(path, &report.to_sarif())?,
-            (Export::Trace(format), Some(trace)) => files::write(path, &model.export_trace_as(format, trace)?)?,
-            (_, None) => remark(&format!("there is no trace, so `{}` was not written\n", path.display())),
-        }
-    }
+pub fn present(model: Model, report: &Report, written: &Written, console: &Console) -> Result<Status, Error> {
+    present_with(&model.into(), report, report, written, console)
+}
+
+/// The verdicts are printed before any file is written, so that they are not lost with it.
+fn present_with(
+    models: &Models,
+    report: &Report,
+    for_page: &Report,
+    written: &Written,
+    console: &Console,
+) -> Result<Status, Error> {
     console.show(report, &report.diagnostics, |mut style| {
         style.statements = written.statements;
         report.to_text(&style)
     })?;
-    Ok(report.status())
+    watchdog::enter(Phase::Writing(report.status()));
+    let first = report.results.iter().find_map(|result| result.trace.as_ref()).or(report.run.as_ref());
+    let export = |(format, path): &(Export, PathBuf)| match (*format, first) {
+        (Export::Verdicts(write), _) => files::write(path, &write(report)),
+        (Export::Trace(format), Some(trace)) => files::write(path, &models.export_trace_as(format, trace)?),
+        (_, None) => {
+            remark(&format!("there is no trace, so `{}` was not written\n", path.display()));
+            Ok(())
+        }
+    };
+    let page = written.report.iter().map(|path| files::write(path, &models.html_report(for_page)));
+    let errors: Vec<Diagnostic> =
+        written.export.iter().map(export).chain(page).filter_map(Result::err).flat_map(|it| it.diagnostics).collect();
+    console.warn(&errors);
+    Ok(if errors.is_empty() { report.status() } else { report.status().max(Status::BadInput) })
 }
 
 pub fn man(folder: Option<&Path>) -> Result<(), Error> {
@@ -117,8 +160,15 @@ fn file_name(arguments: &Translate, format: &str) -> String {
 }
 
 pub fn explore(Explore { source, search }: &Explore, console: &Console) -> Result<Status, Error> {
+    let mut limits = search.configure(Options::default());
+    limits.started = Some(Instant::now());
+    watchdog::start(&limits, console.format);
     let model = load(source, None)?;
-    let counts = console.searching(|options| model.explore(&search.configure(options)))?;
+    watchdog::enter(Phase::Checking);
+    let counts = console.searching(|mut options| {
+        options.started = limits.started;
+        model.explore(&search.configure(options))
+    })?;
     console.show(&counts, &counts.diagnostics, |style| counts.to_text(&style))?;
     Ok(counts.status())
 }

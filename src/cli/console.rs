@@ -98,9 +98,14 @@ impl Console {
             let json = serde_json::to_string_pretty(&Output { schema: 1, body });
             return print(&(json.map_err(|error| Diagnostic::error("unwritable", error.to_string()))? + "\n"));
         }
+        self.warn(diagnostics);
+        print(&text(self.style()))
+    }
+
+    /// On standard error, in either format.
+    pub fn warn(&self, diagnostics: &[Diagnostic]) {
         let style = style_for(AutoStream::choice(&std::io::stderr()));
         diagnostics.iter().for_each(|diagnostic| remark(&(diagnostic.to_text(&style) + "\n")));
-        print(&text(self.style()))
     }
 }
 

@@ -10,6 +10,7 @@ mod simulate;
 mod swarm;
 mod sweep;
 mod watch;
+mod watchdog;
 
 use std::process::ExitCode;
 
@@ -53,7 +54,7 @@ fn report_panics(format: Format) {
 fn dispatch(task: &Task, console: &Console) -> Result<Status, Error> {
     match task {
         Task::Check(arguments) if arguments.watch => watch::run(arguments, console),
-        Task::Check(arguments) => commands::check(arguments, console),
+        Task::Check(arguments) => commands::check(arguments, console, arguments.place.dir.is_none()),
         Task::Translate(arguments) => commands::translate(arguments, console),
         Task::Lift(arguments) => commands::lift(arguments, console),
         Task::Explore(arguments) => commands::explore(arguments, console),

@@ -22,7 +22,8 @@ pub fn run(arguments: &Simulate, console: &Console) -> Result<Status, Error> {
         remark(&format!("seed {seed}\n"));
         simulation.wander(seed, arguments.steps as usize);
     }
-    present(&model, &simulation.report(), &arguments.written, console)
+    let report = simulation.report();
+    present(model, &report, &arguments.written, console)
 }
 
 /// The dialogue is on standard error, so that standard output holds only the run.

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use tracelift::{Diagnostic, Error, Model, Options, Report, Status, TraceFormat, Verdict};
+use tracelift::{Diagnostic, Error, Models, Options, Report, Status, TraceFormat, Verdict};
 
 use super::arguments::{Check, cores};
 use super::console::Console;
@@ -42,10 +42,16 @@ pub fn run_job(plan: &Plan, job: usize, arguments: &Check, console: &Console) ->
 }
 
 /// Nothing if the jobs were only printed.
-pub fn run(model: &Model, arguments: &Check, folder: &Path, console: &Console) -> Result<Option<Report>, Error> {
+pub fn run(models: &Models, arguments: &Check, folder: &Path, console: &Console) -> Result<Option<Report>, Error> {
+    let model = models
+        .iter()
+        .exactly_one()
+        .map_err(|_| Diagnostic::error("usage", "a swarm in jobs takes one model, not a folder of them"))?;
     let seeds = (1..=arguments.swarm.map_or(0, i32::from)).map(|seed| Point::from([("seed".into(), seed)]));
-    let (plan, mut options) =
-        (Plan::write(folder, seeds.collect(), model, &options(arguments))?, arguments.configure(Options::default()));
+    let (plan, mut options) = (
+        Plan::write(folder, seeds.collect(), model, &arguments.search, &options(arguments))?,
+        arguments.configure(Options::default()),
+    );
     if !jobs::run(&plan, &arguments.place, options.threads.unwrap_or_else(cores), console)? {
         return Ok(None);
     }

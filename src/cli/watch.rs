@@ -14,8 +14,9 @@ const PAUSE: Duration = Duration::from_millis(200);
 /// Each file that is read, and each that would be read if it were there, with its time and size.
 fn stamps(files: &[PathBuf], arguments: &Check) -> Vec<(PathBuf, Option<(SystemTime, u64)>)> {
     let inputs = arguments.source.inputs.iter();
-    let beside =
-        inputs.clone().flat_map(|input| [input.with_extension("props"), input.with_file_name("tracelift.toml")]);
+    let beside = inputs.clone().flat_map(|input| {
+        [input.with_extension("props"), input.with_extension("PROPS"), input.with_file_name("tracelift.toml")]
+    });
     let inside = inputs
         .flat_map(|input| walkdir::WalkDir::new(input).sort_by_file_name())
         .flatten()
@@ -33,7 +34,7 @@ pub fn run(arguments: &Check, console: &Console) -> Result<Status, Error> {
         let mut files = tracelift::inspect(&arguments.source.input()).files;
         files.extend(arguments.source.named_files().cloned());
         let before = stamps(&files, arguments);
-        if let Err(error) = check(arguments, console) {
+        if let Err(error) = check(arguments, console, false) {
             console.show(&error, &error.diagnostics, |_| String::new())?;
         }
         remark("watching for changes; Ctrl-C ends\n");

@@ -7,10 +7,10 @@ use itertools::Itertools;
 
 use super::explicit::Builtin;
 use super::symbolic::Symbolic;
-use super::threads;
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Listener, Resource, Undecided};
 use crate::ir::{Goal, System};
 use crate::kinds::EngineKind;
+use crate::threads;
 
 /// How long the explicit search has all cores.
 const HEAD_START: Duration = Duration::from_millis(500);

@@ -9,8 +9,11 @@ use super::program::Program;
 use crate::ir::Op;
 use crate::passes::access::Access;
 
-/// How often the search for a bound may raise a weight.
-const MOST_REPAIRS: usize = 2_000;
+/// How often the searches for bounds may raise a weight, in all and for each cell.
+const REPAIRS: usize = 500_000;
+const REPAIRS_PER_CELL: usize = 20;
+/// The same for one search, if the model has fewer cells.
+const ONE_SEARCH: usize = 2_000;
 
 pub type Footprint = BTreeSet<(usize, Access)>;
 
@@ -96,6 +99,9 @@ pub struct Bounds<'a> {
     changers: FxHashMap<usize, Vec<usize>>,
     irregular: BTreeSet<usize>,
     known: FxHashMap<usize, Option<i64>>,
+    /// What the searches for other cells have shown on the way.
+    implied: FxHashMap<usize, i64>,
+    repairs_left: usize,
 }
 
 impl<'a> Bounds<'a> {
@@ -119,12 +125,21 @@ impl<'a> Bounds<'a> {
             delta.keys().for_each(|&cell| changers.entry(cell).or_default().push(at));
             deltas.push(delta);
         }
-        Self { program, initial, deltas, changers, irregular, known: FxHashMap::default() }
+        Self {
+            program,
+            initial,
+            deltas,
+            changers,
+            irregular,
+            known: FxHashMap::default(),
+            implied: FxHashMap::default(),
+            repairs_left: REPAIRS + REPAIRS_PER_CELL * initial.len(),
+        }
     }
 
     /// Looks for a place invariant that bounds the cell. While some step raises the weighted sum, a cell that this
     /// step lowers gets more weight.
-    fn prove(&self, cell: usize) -> Option<i64> {
+    fn prove(&mut self, cell: usize) -> Option<i64> {
         let changers = |cell: usize| self.changers.get(&cell).cloned().unwrap_or_default();
         let (mut weights, mut pending, mut repairs) = (FxHashMap::from_iter([(cell, 1i64)]), changers(cell), 0);
         while let Some(instance) = pending.pop() {
@@ -137,27 +152,35 @@ impl<'a> Bounds<'a> {
                     delta.iter().filter(|it| *it.1 < 0).min_by_key(|it| self.changers[it.0].len())?;
                 let weight = weights.entry(used).or_default();
                 (*weight, repairs) = (weight.checked_add((gain - 1) / -amount + 1)?, repairs + 1);
-                (repairs < MOST_REPAIRS && *weight < 1 << 20).then(|| pending.extend(changers(used)))?;
+                self.repairs_left = self.repairs_left.checked_sub(1)?;
+                (repairs < ONE_SEARCH.max(2 * self.initial.len()) && *weight < 1 << 20)
+                    .then(|| pending.extend(changers(used)))?;
             }
         }
         let low = |cell: usize| self.program.layout.fields[cell].low;
         let total = weights.iter().try_fold(0i64, |sum, (&cell, weight)| {
             sum.checked_add(weight.checked_mul(self.initial[cell] - low(cell))?)
         })?;
-        Some(total / weights[&cell] + low(cell))
+        for (&other, weight) in &weights {
+            let most = total / weight + low(other);
+            self.implied.entry(other).and_modify(|known| *known = most.min(*known)).or_insert(most);
+        }
+        self.implied.get(&cell).copied()
     }
 
     fn never_fails(&mut self, step: &Step, added: &BTreeMap<usize, i64>) -> bool {
         let Step::Check(Value::Binary(Op::Le, operands), _) = step else { return false };
         let [Value::CellWith(cell, Op::Add, more), Value::Constant(limit)] = **operands else { return false };
-        self.most(cell).is_some_and(|most| most + added.get(&cell).unwrap_or(&0) + more <= limit)
+        let fits = |most: i64| most + added.get(&cell).unwrap_or(&0) + more <= limit;
+        self.implied.get(&cell).copied().is_some_and(fits) || self.most(cell).is_some_and(fits)
     }
 
     pub fn most(&mut self, cell: usize) -> Option<i64> {
         if !self.known.contains_key(&cell) {
-            self.known.insert(cell, if self.irregular.contains(&cell) { None } else { self.prove(cell) });
+            let most = if self.irregular.contains(&cell) { None } else { self.prove(cell) };
+            self.known.insert(cell, most);
         }
-        self.known[&cell]
+        self.known[&cell].or(self.implied.get(&cell).copied())
     }
 
     pub fn effect_footprint(&mut self, effect: &[Step]) -> Footprint {

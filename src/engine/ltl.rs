@@ -10,11 +10,11 @@ use rustc_hash::FxHashMap;
 use super::fairness::Obligations;
 use super::labels::Graph;
 use super::state_graph::StateGraph;
-use super::threads;
 use crate::answer::{Budget, Trail, Undecided};
 use crate::graph::{Paged, Successors, components, reachable, shortest_path};
 use crate::ir::Strength;
 use crate::passes::buchi::Automaton;
+use crate::threads;
 
 /// A fair run that the automaton accepts: the shortest that needs no cycle, or else one with the nearest cycle.
 pub fn accepted_run(graph: &StateGraph, automaton: &Automaton, budget: &Budget) -> Result<Option<Trail>, Undecided> {

@@ -30,7 +30,7 @@ pub fn extend_with_zeros(words: &mut Vec<u64>, len: usize, threads: usize) {
     words.reserve(more);
     prefer_huge_pages(words);
     let pages = words.spare_capacity_mut()[..more].chunks_mut(HUGE_PAGE).collect();
-    super::threads::map(threads, pages, |page| page.fill(std::mem::MaybeUninit::new(0)));
+    crate::threads::map(threads, pages, |page| page.fill(std::mem::MaybeUninit::new(0)));
     // SAFETY: every new word has just been written.
     unsafe { words.set_len(len) };
 }

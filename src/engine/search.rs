@@ -12,10 +12,10 @@ use itertools::Itertools;
 use super::hits::FirstHits;
 use super::program::Program;
 use super::store::{STOPPED, Store};
-use super::threads;
 use super::worker::{Chunk, ChunkResult, Overrun, Reductions, Worker};
 use crate::answer::{Budget, Resource, Undecided};
 use crate::ir::{Defect, Expr, State, System};
+use crate::threads;
 
 /// Limits are looked at between chunks, which grow or shrink towards this length.
 const CHUNK_TIME: Duration = Duration::from_millis(40);

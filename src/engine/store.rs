@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 use super::cache::StateCache;
 use super::layout::width;
 use super::memory::{atomic_u32, atomic_u64, extend_with_zeros, prefer_huge_pages, prefetch};
-use super::threads;
+use crate::threads;
 
 /// In place of a state's number: the target of a step that faults or reaches a bound.
 pub const STOPPED: u32 = u32::MAX;

@@ -62,6 +62,8 @@ pub struct Scene {
     pub assumed: Option<String>,
     /// Identifiers of the source elements involved, for a drawing to mark.
     pub elements: Vec<String>,
+    /// Where it happens, if a drawing has none of those: the elements around it, innermost first.
+    pub near: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,6 +73,8 @@ pub struct Change {
     pub before: Option<String>,
     /// Nothing for what is gone.
     pub after: Option<String>,
+    /// The statement that wrote it, where that is not the scene's own place.
+    pub origin: Option<Span>,
 }
 
 impl Scene {
@@ -86,12 +90,17 @@ impl Scene {
             details: Vec::new(),
             assumed: None,
             elements: Vec::new(),
+            near: Vec::new(),
         }
     }
 }
 
 impl Change {
     pub fn new(name: impl Into<String>, before: impl Into<String>, after: impl Into<String>) -> Self {
-        Self { name: name.into(), before: Some(before.into()), after: Some(after.into()) }
+        Self::between(name, Some(before.into()), Some(after.into()))
+    }
+
+    pub fn between(name: impl Into<String>, before: Option<String>, after: Option<String>) -> Self {
+        Self { name: name.into(), before, after, origin: None }
     }
 }

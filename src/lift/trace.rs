@@ -31,7 +31,7 @@ impl Lifter<'_> {
             End::Idles => Some(scenes.len()),
             _ => None,
         };
-        let mut conclusion = Vec::from_iter(how_it_ends(self, &run, loop_start, scenes.len()));
+        let mut conclusion = Vec::from_iter(how_it_ends(self, property, &run, loop_start, scenes.len()));
         conclusion.extend(what_it_shows(property, kind, &run, has_columns));
         if kind == TraceKind::CounterExample {
             let step = run.steps.last().filter(|_| run.end != End::Idles);
@@ -92,9 +92,6 @@ impl Lifter<'_> {
                 let (own, next) = (steps[at].run_step, next(steps, at + 1));
                 if own < next {
                     let value = Moment { step: run.steps.get(own), ..self.moment(run, next) }.show(observation);
-                    steps[at]
-                        .details
-                        .push(Detail { text: format!("shown: {} = {value}", observation.text), source: None });
                     steps[at].values.insert(observation.text.clone(), value);
                 }
             }
@@ -130,10 +127,13 @@ impl Lifter<'_> {
 
 fn step(scene: Scene, sources: &Sources) -> Step {
     let mut changes = IndexMap::new();
-    for super::Change { name, before, after } in scene.changes {
+    for super::Change { name, before, after, origin } in scene.changes {
         // Two rows of one table, say, may change under one name.
         let mut names = (1..).map(|number| if number == 1 { name.clone() } else { format!("{name} ({number})") });
-        changes.insert(names.find(|name| !changes.contains_key(name)).unwrap_or_default(), Change { before, after });
+        changes.insert(
+            names.find(|name| !changes.contains_key(name)).unwrap_or_default(),
+            Change { before, after, source: origin.map(|span| sources.locate(span)) },
+        );
     }
     let details = scene.details.into_iter();
     Step {
@@ -147,14 +147,26 @@ fn step(scene: Scene, sources: &Sources) -> Step {
         details: details.map(|(text, span)| Detail { text, source: span.map(|span| sources.locate(span)) }).collect(),
         assumed: scene.assumed,
         elements: scene.elements,
+        near: scene.near,
         run_step: scene.step,
     }
 }
 
-fn how_it_ends(lifter: &Lifter, run: &Run, loop_start: Option<usize>, steps: usize) -> Option<String> {
+fn how_it_ends(
+    lifter: &Lifter,
+    property: &Property,
+    run: &Run,
+    loop_start: Option<usize>,
+    steps: usize,
+) -> Option<String> {
     let system = lifter.system;
     let holds = |condition| Interpreter(system).holds(&condition, run.last_state(), None).unwrap_or(false);
-    let fairly = if system.fairness.is_empty() { "" } else { " The run is fair." };
+    let fairly = match property.goal {
+        _ if system.fairness.is_empty() => "",
+        Goal::Ltl(_) => " The run is fair.",
+        Goal::Ctl(_) => " CTL takes no account of fairness.",
+        _ => "",
+    };
     Some(match (&run.end, loop_start) {
         (End::Stopped(origin, stop), _) => {
             let what = if matches!(stop, Stop::Fault(..)) { "faults" } else { "reaches a bound" };

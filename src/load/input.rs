@@ -19,6 +19,8 @@ pub struct Input {
     pub(super) options: Vec<(String, String)>,
     pub(super) only: Vec<String>,
     pub(super) progress: Option<fn(usize, usize)>,
+    /// It is one of the models of a folder, and shares the settings with the others.
+    pub(super) is_one_of_many: bool,
 }
 
 /// Sweep folders are stamped with this text, so a field that came later is written only where it is set.
@@ -36,6 +38,15 @@ impl fmt::Debug for Input {
 }
 
 impl Input {
+    pub(crate) fn first_path(&self) -> &Path {
+        self.paths.first().map_or(Path::new(""), PathBuf::as_path)
+    }
+
+    /// The names of the parameters that it sets.
+    pub(crate) fn set_names(&self) -> impl Iterator<Item = &str> {
+        self.settings.iter().filter_map(|setting| Some(setting.split_once('=')?.0.trim()))
+    }
+
     /// The name of its first file or folder.
     pub(crate) fn name(&self) -> String {
         let first =

@@ -1,5 +1,6 @@
 //! From the user's files to a finished system: which front end reads them, and with what.
 
+mod folder;
 mod input;
 mod properties;
 mod settings;
@@ -9,9 +10,11 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+pub use folder::{Split, split};
 pub use input::Input;
 
 use crate::frontend::{Design, FORMALISMS, Formalism, FormalismOption, Part, Probe, Reader};
+use crate::ir::{Strength, System};
 use crate::loaded::LoadedModel;
 use crate::passes::finish;
 use crate::results::{self, Abstraction, Crawl, Error, Inspection};
@@ -116,7 +119,7 @@ fn read(input: &Input) -> Reading {
         sections: reader.sections,
         parameters: reader.parameters,
         properties: properties.map(|property| (property.name.clone(), property.text.clone())).collect(),
-        assumptions: reader.assumptions,
+        assumptions: reader.assumptions.into_iter().chain(systems().flat_map(fairness_assumptions).unique()).collect(),
         coverage: reader.coverage,
         has_unread_files: reader.has_unread_files,
         not_checked: (reader.not_checked.into_iter())
@@ -138,11 +141,11 @@ fn read(input: &Input) -> Reading {
 
 fn parts(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<Vec<Part>> {
     settings::read(input, formalism, reader);
-    properties::read(input, reader);
+    properties::read(input, formalism, reader);
     let mut parts = Some((formalism.read)(reader)).filter(|parts| !parts.is_empty() && !reader.has_errors())?;
     properties::refuse_unshown(&parts, reader);
     settings::pass_to_checkers(reader);
-    settings::report_unused(reader);
+    settings::report_unused(reader, input.is_one_of_many);
     for file in std::mem::take(&mut reader.xml_properties) {
         let message = format!("this kind of model ({}) takes no properties in XML", formalism.title);
         reader
@@ -155,6 +158,22 @@ fn parts(input: &Input, formalism: &Formalism, reader: &mut Reader) -> Option<Ve
     (!reader.has_errors()).then_some(parts)
 }
 
+fn fairness_assumptions(system: &System) -> Vec<String> {
+    let kinds =
+        [(Strength::Weak, "weak", "stays possible"), (Strength::Strong, "strong", "is possible again and again")];
+    let line = |(strength, word, condition): (Strength, &str, &str)| {
+        let actions = system.fairness.iter().filter(|it| it.strength == strength).flat_map(|it| &it.actions);
+        let names = actions.map(|&action| &system[action].name).unique().collect_vec();
+        (!names.is_empty()).then(|| {
+            format!(
+                "{word} fairness, for LTL only: a step is taken if it {condition}, for {}",
+                results::some_of(&names, ", ")
+            )
+        })
+    };
+    kinds.into_iter().filter_map(line).collect()
+}
+
 fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static Formalism> {
     let names = || FORMALISMS.iter().map(|formalism| formalism.name);
     let Some(first) = input.paths.first() else {
@@ -163,6 +182,7 @@ fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static F
     if let Some(missing) = input.paths.iter().find(|path| !path.exists()) {
         sources.read(missing)?;
     }
+    input.paths.iter().filter(|path| path.is_dir()).try_for_each(|path| folder::files(path).map(drop))?;
     if let Some(name) = &input.formalism {
         let named = FORMALISMS.iter().find(|formalism| formalism.name.eq_ignore_ascii_case(name));
         return named.ok_or_else(|| Diagnostic::unknown("formalism", name, names()));

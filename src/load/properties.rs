@@ -4,14 +4,18 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::folder::formalism_of;
 use super::settings::argument;
 use super::{Input, extension};
-use crate::frontend::{Part, Reader};
+use crate::frontend::{Formalism, Part, Reader};
 use crate::property::{Declaration, Logic, Name, parse_file, parse_formula};
 use crate::source::Diagnostic;
 
-pub fn read(input: &Input, reader: &mut Reader) {
-    let files = input.paths.iter().flat_map(|path| files_beside(path)).chain(input.property_files.iter().cloned());
+pub fn read(input: &Input, formalism: &Formalism, reader: &mut Reader) {
+    let is_foreign =
+        |path: &Path| input.is_one_of_many && formalism_of(path).is_some_and(|it| it.name != formalism.name);
+    let files =
+        input.paths.iter().flat_map(|path| files_beside(path, &is_foreign)).chain(input.property_files.iter().cloned());
     for path in files.unique_by(|path| path.canonicalize().unwrap_or_else(|_| path.clone())) {
         let file = reader.sources.read(&path);
         let Some(file) = reader.or_report(file) else { continue };
@@ -47,11 +51,16 @@ pub fn refuse_unshown(parts: &[Part], reader: &mut Reader) {
     }
 }
 
-/// The `.props` file with a model's stem, or those at the top of a project folder.
-fn files_beside(path: &Path) -> Vec<PathBuf> {
-    let candidates = match path.read_dir() {
-        Ok(entries) => entries.flatten().map(|entry| entry.path()).sorted().collect(),
-        Err(_) => vec![path.with_extension("props")],
+/// The `.props` file with a model's stem, or those at the top of a project folder that have no other model's stem.
+fn files_beside(path: &Path, is_foreign: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
+    let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+    let entries =
+        if folder.as_os_str().is_empty() { Path::new(".") } else { folder }.read_dir().into_iter().flatten().flatten();
+    let (properties, others): (Vec<_>, Vec<_>) =
+        entries.map(|entry| folder.join(entry.file_name())).partition(|it| extension(it) == "props");
+    let belongs = |properties: &PathBuf| match path.is_dir() {
+        true => !others.iter().any(|other| other.file_stem() == properties.file_stem() && is_foreign(other)),
+        false => properties.file_stem() == path.file_stem(),
     };
-    candidates.into_iter().filter(|path| extension(path) == "props" && path.is_file()).collect()
+    properties.into_iter().filter(|it| it.is_file() && belongs(it)).sorted().collect()
 }

@@ -82,8 +82,12 @@ pub fn pass_to_checkers(reader: &mut Reader) {
     }
 }
 
-/// One `tracelift.toml` serves every model in its folder, so what it sets in vain is only a warning.
-pub fn report_unused(reader: &mut Reader) {
+/// One `tracelift.toml` serves every model in its folder, so what it sets in vain is only a warning. Of a folder's
+/// models, it is enough that one has the parameter.
+pub fn report_unused(reader: &mut Reader, is_one_of_many: bool) {
+    if is_one_of_many {
+        return;
+    }
     let unused = reader.settings.iter().filter(|(name, _)| !reader.parameters.contains_key(*name));
     let problems = unused.map(|(name, &(_, span))| Diagnostic {
         severity: if Some(span.file) == reader.config { Severity::Warning } else { Severity::Error },

@@ -1,13 +1,15 @@
 //! The public interface to a loaded model.
 
 mod export;
+mod models;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 pub use export::TRACE_FORMATS;
+pub use models::Models;
 
 use crate::check::{self, Options};
 use crate::checker::CHECKERS;
@@ -22,6 +24,8 @@ use crate::source;
 /// A design that was read without errors, with its properties.
 pub struct Model {
     name: String,
+    /// Its first file or folder.
+    path: PathBuf,
     /// Never empty.
     parts: Vec<Arc<LoadedModel>>,
 }
@@ -29,7 +33,11 @@ pub struct Model {
 impl Model {
     /// Reads the input. The error holds everything that is wrong with it.
     pub fn load(input: &Input) -> Result<Self, Error> {
-        let model = Self { name: input.name(), parts: on_deep_stack(|| load::load(input))? };
+        let model = Self {
+            name: input.name(),
+            path: input.first_path().to_owned(),
+            parts: on_deep_stack(|| load::load(input))?,
+        };
         Ok(Self { name: model.only_part().map_or(model.name.clone(), |part| part.system.name.clone()), ..model })
     }
 
@@ -58,6 +66,7 @@ impl Model {
                 check::check(&self.parts[0], options)
             }
         })
+        .map(|report| self.identified(report))
         .map_err(|problem| self.refusal(&problem))
     }
 
@@ -69,7 +78,7 @@ impl Model {
 
     /// Replays a trail file or the saved output of a checker that was run by hand on [`Self::translate`]'s text.
     pub fn lift(&self, trail: &Path, options: &Options) -> Result<Report, Error> {
-        on_deep_stack(|| check::lift(self.only_part()?, trail, options))
+        on_deep_stack(|| check::lift(self.only_part()?, trail, options)).map(|report| self.identified(report))
     }
 
     /// The model for a checker, as IR, or in a form of its formalism. The commands in the header of a checker's file
@@ -116,6 +125,7 @@ impl Model {
             Some(at) => reports.swap_remove(at),
             None => on_deep_stack(|| check::saved::replay(self.only_part()?, trace, options)),
         }
+        .map(|report| self.identified(report))
     }
 
     /// Starts a run; of the first part, if there are several.
@@ -137,6 +147,12 @@ impl Model {
             problem.help = Some("choose a process or a decision with `--process ID`, or give its files alone".into());
             problem.into()
         })
+    }
+
+    fn identified(&self, mut report: Report) -> Report {
+        let LoadedModel { system, sources, .. } = &*self.parts[0];
+        report.identify(&self.path, &sources.locate(system.origin), sources);
+        report
     }
 
     fn part_of(&self, trace: &Trace) -> Option<&Arc<LoadedModel>> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::lasso::Lasso;
 use super::{End, Run, Step};
 use crate::answer::Trail;
-use crate::ir::{Attempt, Defect, Expr, Formula, Goal, Interpreter, Move, Outcome, Stop, Strength, System};
+use crate::ir::{Attempt, Defect, Expr, Formula, Goal, Interpreter, Move, Outcome, Role, Stop, Strength, System};
 use crate::passes::obligations::obligations;
 
 #[derive(Debug, thiserror::Error)]
@@ -121,8 +121,15 @@ impl Replay<'_> {
     }
 
     fn cut_where(&mut self, condition: &Expr) -> Result<bool, Defect> {
+        // Before an ordinary step the run has not ended, and finding that out anew would take a look at every instance.
+        let going_on = condition.replace(&mut |part| (*part == Expr::Ended).then_some(Expr::FALSE));
         for position in 0..=self.run.completed() {
-            if self.holds(condition, position)? {
+            let goes_on = self
+                .run
+                .steps
+                .get(position)
+                .is_some_and(|it| self.interpreter.0[it.call.action].role == Role::Ordinary);
+            if self.holds(if goes_on { &going_on } else { condition }, position)? {
                 self.run.cut(position);
                 return Ok(true);
             }

@@ -46,6 +46,11 @@ pub fn describe_step(trace: &Trace, step: &Step) -> String {
     super::page::printable(&parts.join(", ")).into_owned()
 }
 
+/// The values of `--show`.
+pub fn shown_values(step: &Step) -> impl Iterator<Item = String> {
+    step.values.iter().map(|(expression, value)| format!("shown: {expression} = {value}"))
+}
+
 pub fn receipt_text(trace: &Trace, message: &Message) -> String {
     match (message.sent, message.from) {
         (Some(step), Some(from)) => {
@@ -152,6 +157,7 @@ impl<'a> Chart<'a> {
         for message in step.sends.iter().map(|&message| &trace.messages[message]) {
             self.row("", self.arrow(message), PLAIN, &format!("  {}", sending_text(trace, message)));
         }
+        shown_values(step).for_each(|line| self.remark(PLAIN, &line));
     }
 
     fn lifelines(&self) -> Vec<char> {

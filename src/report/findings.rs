@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::columns;
 use super::page::{BAD, BOLD, CAUTION, DIM, PLAIN, Page, change_text};
-use crate::results::{Finding, NotChecked, Report, Verdict};
+use crate::results::{Finding, NotChecked, Report, Verdict, some_of};
 
 /// So many of each kind are shown. The JSON and the HTML have all.
 const SHOWN: usize = 8;
@@ -18,13 +18,10 @@ fn grouped<'r, T, K: std::hash::Hash + Eq>(items: &'r [T], key: impl Fn(&'r T) -
     groups
 }
 
-fn some_of<'n>(names: impl ExactSizeIterator<Item = &'n String>, most: usize) -> String {
-    let more = names.len().saturating_sub(most);
-    names.take(most).join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
-}
-
 pub fn draw(page: &mut Page, report: &Report, coverage: &str) {
-    for (cause, findings) in grouped(&report.findings, |finding| &finding.cause) {
+    let (accepted, new): (Vec<Finding>, Vec<Finding>) =
+        report.findings.iter().cloned().partition(|it| it.accepted.is_some());
+    for (cause, findings) in grouped(&new, |finding| &finding.cause) {
         page.gap();
         page.line(&[
             (if findings[0].assumed { CAUTION } else { BAD }, cause),
@@ -40,6 +37,12 @@ pub fn draw(page: &mut Page, report: &Report, coverage: &str) {
             );
         }
     }
+    page.list(
+        "Accepted",
+        accepted
+            .iter()
+            .map(|it| format!("{} {}: {}", it.source.brief(), it.property, it.accepted.as_deref().unwrap_or(""))),
+    );
     page.gap();
     page.indented(0, BOLD, &format!("{coverage}."));
     let causes = grouped(&report.not_checked, |part| &part.reason)
@@ -47,20 +50,29 @@ pub fn draw(page: &mut Page, report: &Report, coverage: &str) {
         .sorted_by_key(|parts| Reverse(parts.len()))
         .collect_vec();
     let cause = |parts: &Vec<&NotChecked>| {
-        NotChecked { name: some_of(parts.iter().map(|it| &it.name), 3), may_write: Vec::new(), ..parts[0].clone() }
-            .describe()
+        NotChecked {
+            name: some_of(&parts.iter().map(|it| &it.name).collect_vec(), ", "),
+            may_write: Vec::new(),
+            ..parts[0].clone()
+        }
+        .describe()
     };
     let rest = (causes.len() > SHOWN)
         .then(|| format!("and {} more causes, which `tracelift inspect` lists", causes.len() - SHOWN));
     page.list("Not checked", causes.iter().take(SHOWN).map(cause).chain(rest));
     page.gap();
     let by_verdict = grouped(&report.results, |it| {
-        (it.verdict.as_str(), it.reason.as_ref().filter(|_| it.verdict != Verdict::Holds))
+        (it.verdict_words(), it.reason.as_ref().filter(|_| it.verdict != Verdict::Holds))
     });
-    for ((word, reason), results) in by_verdict.into_iter().sorted_by_key(|it| Reverse(it.0.0)) {
-        let first = [(results[0].verdict.style(), &*format!("  {word:<10}"))];
-        page.hanging(&first, &[(PLAIN, &" ".repeat(12))], PLAIN, &some_of(results.iter().map(|it| &it.name), SHOWN));
-        reason.into_iter().for_each(|reason| page.indented(12, DIM, reason));
+    for ((word, reason), results) in by_verdict.into_iter().sorted_by_key(|it| it.1[0].urgency()) {
+        let first = [(results[0].style(), &*format!("  {word:<11}"))];
+        page.hanging(
+            &first,
+            &[(PLAIN, &" ".repeat(13))],
+            PLAIN,
+            &some_of(&results.iter().map(|it| &it.name).collect_vec(), ", "),
+        );
+        reason.into_iter().for_each(|reason| page.indented(13, DIM, reason));
     }
     // Without findings, as under `--only`, a violation is shown by its own trace.
     for trace in report

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use unicode_width::UnicodeWidthStr;
 
 use super::TextStyle;
-use crate::results::{Change, Verdict};
+use crate::results::{Change, PropertyResult, Verdict};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -104,12 +104,13 @@ impl Page {
     }
 }
 
-impl Verdict {
-    pub(super) fn style(self) -> Style {
-        match self {
-            Self::Holds => GOOD,
-            Self::Violated => BAD,
-            Self::Unknown => CAUTION,
+impl PropertyResult {
+    pub(super) fn style(&self) -> Style {
+        match self.verdict {
+            _ if self.accepted.is_some() => DIM,
+            Verdict::Holds => GOOD,
+            Verdict::Violated => BAD,
+            Verdict::Unknown => CAUTION,
         }
     }
 }

@@ -36,12 +36,15 @@ impl Report {
     /// The results whose traces are shown, each with the other properties that the same fault breaks.
     pub(crate) fn shown_traces(&self) -> Vec<(&PropertyResult, &Trace, Vec<&PropertyResult>)> {
         let mut shown = Vec::<(&PropertyResult, &Trace, Vec<&PropertyResult>)>::new();
-        for (result, trace) in self.results.iter().filter_map(|result| Some((result, result.trace.as_ref()?))) {
+        let results = self.results.iter().sorted_by_key(|result| result.urgency());
+        for (result, trace) in results.filter_map(|result| Some((result, result.trace.as_ref()?))) {
             let is_same = |it: &&mut (&PropertyResult, &Trace, _)| {
                 let are_faults = [(result, trace), (it.0, it.1)]
                     .iter()
                     .all(|(result, trace)| result.verdict == Verdict::Violated && trace.cause.is_some());
-                are_faults && (it.1.cause == trace.cause || it.1.model == trace.model && are_one_run(it.1, trace))
+                are_faults
+                    && it.0.urgency() == result.urgency()
+                    && (it.1.cause == trace.cause || it.1.model == trace.model && are_one_run(it.1, trace))
             };
             match shown.iter_mut().find(is_same) {
                 // The longer run shows both.
@@ -66,23 +69,25 @@ fn are_one_run(a: &Trace, b: &Trace) -> bool {
 pub(crate) fn title(result: &PropertyResult, trace: &Trace, others: &[&PropertyResult]) -> String {
     let names = [result.name.as_str()].into_iter().chain(others.iter().map(|it| it.name.as_str())).collect_vec();
     let (last, first) = (names[names.len() - 1], names[..names.len() - 1].join(", "));
-    format!("{} {first}{}{last}", trace.kind.title(), if first.is_empty() { "" } else { " and " })
+    let model = result.model.as_ref().map_or(String::new(), |model| format!(" in {model}"));
+    format!("{} {first}{}{last}{model}", trace.kind.title(), if first.is_empty() { "" } else { " and " })
 }
 
 pub fn draw(page: &mut Page, report: &Report) {
-    let places = report.findings_by_place();
-    if report.parts.len() < 2 {
-        return;
-    }
+    let mut places = report.findings_by_place();
+    places.retain(|findings| findings.iter().any(|finding| finding.accepted.is_none()));
     let is_sound = |verdicts: &IndexMap<String, Verdict>| verdicts.values().all(|it| *it == Verdict::Holds);
     let sound = report.parts.iter().filter(|part| is_sound(&part.verdicts)).count();
-    page.gap();
-    page.indented(
-        0,
-        BOLD,
-        &format!("{} parts were checked apart. Everything holds in {sound} of them.", report.parts.len()),
-    );
-    for findings in places.iter().filter(|_| places.len() > report.shown_traces().len()) {
+    if report.parts.len() > 1 {
+        page.gap();
+        page.indented(
+            0,
+            BOLD,
+            &format!("{} parts were checked apart. Everything holds in {sound} of them.", report.parts.len()),
+        );
+    }
+    let is_needed = places.len() > report.shown_traces().len() || report.findings.iter().any(|it| it.model.is_some());
+    for findings in places.iter().filter(|_| is_needed) {
         let Finding { source, trace, assumed, .. } = findings[0];
         page.gap();
         let properties = format!("  {}", findings.iter().map(|it| &it.property).join(", "));

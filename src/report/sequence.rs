@@ -65,11 +65,7 @@ pub fn svg(trace: &Trace, styled: bool) -> String {
     if let Some(start) = rows.iter().position(|row| matches!(row, Row::LoopStart)) {
         svg.rect([4.0, y(start) - 10.0, right - 8.0, y(rows.len() - 1) - y(start) + 20.0], 6.0, "loop");
     }
-    for (name, (&x, width)) in lanes.iter().zip(centres.iter().zip(&widths)) {
-        svg.line(&[(x, 36.0), (x, y(rows.len()) - 8.0)], "lifeline");
-        svg.rect([x - width / 2.0 + 8.0, 8.0, width - 16.0, 28.0], 3.0, "node");
-        svg.text((x, 26.0), "middle bold", &shortened(name, LONGEST_LABEL));
-    }
+    centres.iter().for_each(|&x| svg.line(&[(x, 36.0), (x, y(rows.len()) - 8.0)], "lifeline"));
     let step_rows: Vec<usize> =
         rows.iter().enumerate().filter(|row| matches!(row.1, Row::Step(_))).map(|row| row.0).collect();
     for (at, row) in rows.iter().enumerate() {
@@ -112,6 +108,14 @@ pub fn svg(trace: &Trace, styled: bool) -> String {
             }
         }
     }
+    // Last, so that the names lie above the rest when a page moves them along.
+    svg.open("g", &[("class", &"names")]);
+    svg.rect([0.0, 0.0, right, 38.0], 0.0, "backing");
+    for (name, (&x, width)) in lanes.iter().zip(centres.iter().zip(&widths)) {
+        svg.rect([x - width / 2.0 + 8.0, 8.0, width - 16.0, 28.0], 3.0, "node");
+        svg.text((x, 26.0), "middle bold", &shortened(name, LONGEST_LABEL));
+    }
+    svg.close("g");
     svg.finish()
 }
 

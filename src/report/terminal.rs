@@ -3,9 +3,15 @@
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::page::{BOLD, CAUTION, DIM, PLAIN, Page, grouped, padded, width};
+use super::page::{BOLD, CAUTION, DIM, GOOD, PLAIN, Page, grouped, padded, width};
+use super::svg::shortened;
 use super::{TextStyle, chart, findings, parts};
-use crate::results::{Abstraction, Exploration, Inspection, NotChecked, Report, Trace, TraceKind};
+use crate::results::{
+    Abstraction, Exploration, Inspection, NotChecked, PropertyResult, Report, Trace, TraceKind, Verdict, some_of,
+};
+
+/// With more properties, what has failed would be lost among them.
+const SHORT_TABLE: usize = 12;
 
 impl TraceKind {
     /// Goes before the property's name.
@@ -22,15 +28,12 @@ impl TraceKind {
 impl Report {
     /// Each note once, with the properties that it is about.
     pub(super) fn grouped_notes(&self) -> Vec<String> {
-        let notes = self.results.iter().flat_map(|result| result.notes.iter().map(move |note| (note, &result.name)));
-        let mut by_note: IndexMap<&String, Vec<&String>> = IndexMap::new();
+        let notes =
+            self.results.iter().flat_map(|result| result.notes.iter().map(move |note| (note, result.full_name())));
+        let mut by_note: IndexMap<&String, Vec<String>> = IndexMap::new();
         notes.for_each(|(note, name)| by_note.entry(note).or_default().push(name));
-        let note = |(note, names): (&String, Vec<&String>)| {
-            if names.len() == self.results.len() {
-                note.clone()
-            } else {
-                format!("{}: {note}", names.iter().join(", "))
-            }
+        let note = |(note, names): (&String, Vec<String>)| {
+            if names.len() == self.results.len() { note.clone() } else { format!("{}: {note}", some_of(&names, ", ")) }
         };
         by_note.into_iter().map(note).collect()
     }
@@ -43,16 +46,7 @@ impl Report {
             findings::draw(&mut page, self, coverage);
             return page.text;
         }
-        let names = self.results.iter().map(|result| width(&result.name)).max().unwrap_or(0).min(40) + 2;
-        let engines = self.results.iter().map(|result| result.engine_label().len()).max().unwrap_or(0) + 2;
-        for result in &self.results {
-            let verdict = format!("  {:<10}", result.verdict.as_str());
-            let (name, engine) =
-                (padded(&format!("{}  ", result.name), names), padded(&result.engine_label(), engines));
-            let first = [(result.verdict.style(), &*verdict), (BOLD, &name), (DIM, &engine)];
-            page.hanging(&first, &[(PLAIN, &" ".repeat(12 + names + engines))], DIM, &abridged(&result.text));
-            result.reason.iter().for_each(|reason| page.indented(12, PLAIN, reason));
-        }
+        verdicts(&mut page, self);
         page.list("Not checked", self.not_checked.iter().map(NotChecked::describe));
         page.list("Notes", self.grouped_notes());
         let abstracted = match self.abstractions.len() {
@@ -62,9 +56,12 @@ impl Report {
         };
         page.list("Assumed", self.assumptions.iter().cloned().chain(abstracted));
         parts::draw(&mut page, self);
-        for (result, trace, others) in self.shown_traces() {
+        for (result, trace, others) in self.shown_traces().into_iter().filter(|it| it.0.accepted.is_none()) {
             page.gap();
-            page.line(&[(result.verdict.style(), &parts::title(result, trace, &others))]);
+            page.line(&[(
+                if result.verdict == Verdict::Holds { BOLD } else { result.style() },
+                &parts::title(result, trace, &others),
+            )]);
             page.indented(2, DIM, &result.text);
             chart::draw(&mut page, trace);
         }
@@ -73,6 +70,45 @@ impl Report {
             chart::draw(&mut page, run);
         });
         page.text
+    }
+}
+
+/// With many properties, a summary comes first, then what has failed, and what holds is only named.
+fn verdicts(page: &mut Page, report: &Report) {
+    let is_long = report.results.len() > SHORT_TABLE || report.results.iter().any(|result| result.model.is_some());
+    let (mut rows, holding): (Vec<_>, Vec<_>) =
+        report.results.iter().partition(|it| !is_long || it.verdict != Verdict::Holds);
+    if is_long {
+        page.line(&[(BOLD, &report.summary())]);
+        rows.sort_by_key(|result| result.urgency());
+    }
+    let widest =
+        |text: fn(&PropertyResult) -> String| rows.iter().map(|it| width(&text(it))).max().unwrap_or(0).min(60) + 2;
+    let (verdicts, names) = (widest(|it| it.verdict_words().into()).max(10), widest(PropertyResult::full_name));
+    let engines = widest(PropertyResult::engine_label);
+    for result in &rows {
+        let verdict = format!("  {}", padded(result.verdict_words(), verdicts));
+        let (name, engine) =
+            (padded(&format!("{}  ", result.full_name()), names), padded(&result.engine_label(), engines));
+        let first = [(result.style(), &*verdict), (BOLD, &name), (DIM, &engine)];
+        page.hanging(
+            &first,
+            &[(PLAIN, &" ".repeat(2 + verdicts + names + engines))],
+            DIM,
+            &shortened(&result.text, 100),
+        );
+        let reasons = result.reason.iter().map(|reason| some_of(&reason.split("; ").collect_vec(), "; "));
+        reasons.chain(result.accepted.clone()).for_each(|line| page.indented(2 + verdicts, PLAIN, &line));
+    }
+    for (model, results) in &holding.into_iter().chunk_by(|result| &result.model) {
+        let names = some_of(&results.map(|result| &result.name).collect_vec(), ", ");
+        let line = model.as_ref().map_or(names.clone(), |model| format!("{model}: {names}"));
+        page.hanging(
+            &[(GOOD, &format!("  {}", padded("holds", verdicts)))],
+            &[(PLAIN, &" ".repeat(2 + verdicts))],
+            PLAIN,
+            &line,
+        );
     }
 }
 
@@ -139,13 +175,5 @@ fn figure(value: &serde_json::Value) -> String {
             entries.iter().map(|(key, value)| format!("{key} ({})", figure(value))).join(", ")
         }
         _ => value.to_string(),
-    }
-}
-
-/// The table of verdicts has a line for each property, however long its formula is.
-fn abridged(text: &str) -> String {
-    match text.char_indices().nth(100) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
     }
 }

@@ -1,7 +1,9 @@
 //! What the library hands back. These types are the JSON output too, so they only ever grow.
 
+mod baseline;
 mod crawl;
 mod diagnostic;
+mod identity;
 mod trace;
 
 use indexmap::IndexMap;
@@ -9,12 +11,23 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use baseline::Baseline;
 pub use crawl::Crawl;
 pub use diagnostic::{Diagnostic, Error, Quote, Related};
+pub use identity::{Identity, path_in_repository};
 pub use trace::{Change, Detail, Message, Step, Trace, TraceKind};
 
 use crate::kinds::{EngineKind, Method, UnknownKind};
 use crate::source::{Location, Severity};
+
+/// The most items of a list that a message names.
+const MOST_NAMED: usize = 10;
+
+pub fn some_of(names: &[impl std::fmt::Display], separator: &str) -> String {
+    let more = names.len().saturating_sub(MOST_NAMED);
+    names.iter().take(MOST_NAMED).join(separator)
+        + &if more > 0 { format!("{separator}and {more} more") } else { String::new() }
+}
 
 /// How a command went, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,9 +113,44 @@ pub struct PropertyResult {
     pub notes: Vec<String>,
     /// The counter-example; on request also a witness, or the run to a bound.
     pub trace: Option<Trace>,
+    /// In a folder of several models, the one that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The reason for which a [`Baseline`] accepts it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
+    #[serde(skip)]
+    pub(crate) identity: Identity,
+    /// Whether it asks that something can happen.
+    #[serde(skip)]
+    pub(crate) is_possibility: bool,
 }
 
 impl PropertyResult {
+    /// With its model's, if there are several.
+    pub(crate) fn full_name(&self) -> String {
+        self.model.as_ref().map_or(self.name.clone(), |model| format!("{model}: {}", self.name))
+    }
+
+    /// The verdict as a reader would say it.
+    pub(crate) fn verdict_words(&self) -> &'static str {
+        match self.verdict {
+            _ if self.accepted.is_some() => "accepted",
+            Verdict::Holds if self.is_possibility => "can happen",
+            verdict => verdict.as_str(),
+        }
+    }
+
+    /// Lower is what a reader should see sooner.
+    pub(crate) fn urgency(&self) -> u8 {
+        match self.verdict {
+            Verdict::Holds => 3,
+            _ if self.accepted.is_some() => 2,
+            Verdict::Unknown => 1,
+            Verdict::Violated => 0,
+        }
+    }
+
     /// [`Self::engine`] as a value. None for a verdict that comes from a saved trace or a swarm.
     pub fn engine_kind(&self) -> Option<EngineKind> {
         self.engine.parse().ok()
@@ -167,6 +215,21 @@ pub struct Finding {
     pub source: Location,
     /// How it happens.
     pub trace: Trace,
+    /// In a folder of several models, the one that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The reason for which a [`Baseline`] accepts it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub accepted: Option<String>,
+    #[serde(skip)]
+    pub(crate) identity: Identity,
+}
+
+impl Finding {
+    pub(crate) fn new(property: &str, cause: &str, assumed: bool, source: Location, trace: Trace) -> Self {
+        let (property, cause, identity) = (property.to_owned(), cause.to_owned(), Identity::default());
+        Self { property, cause, assumed, source, trace, model: None, accepted: None, identity }
+    }
 }
 
 /// The verdicts on a part of a model that touches no other.
@@ -184,7 +247,7 @@ pub struct PartVerdicts {
 }
 
 /// The verdicts of one check.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Report {
     /// The model's name.
@@ -216,13 +279,17 @@ pub struct Report {
     pub run: Option<Trace>,
     /// Whether that is less than the saved trace.
     pub is_cut_short: bool,
+    /// The files that were read, as a baseline names them.
+    #[serde(skip)]
+    pub(crate) files: Vec<String>,
 }
 
 impl Report {
-    /// The worst of its results.
+    /// The worst of its results that are not accepted, unless a model of a folder could not be read.
     pub fn status(&self) -> Status {
         let status = |result: &PropertyResult| match result.verdict {
             _ if result.failed => Status::Failed,
+            _ if result.accepted.is_some() => Status::Success,
             Verdict::Holds => Status::Success,
             Verdict::Violated => Status::Violated,
             Verdict::Unknown => Status::Unknown,
@@ -231,8 +298,24 @@ impl Report {
             .iter()
             .map(status)
             .chain(self.is_cut_short.then_some(Status::Unknown))
+            .chain(self.diagnostics.iter().any(|it| it.severity == Severity::Error).then_some(Status::BadInput))
             .max()
             .unwrap_or(Status::Success)
+    }
+
+    /// The places where a property fails.
+    pub(crate) fn findings_of<'a>(&'a self, result: &'a PropertyResult) -> impl Iterator<Item = &'a Finding> {
+        self.findings.iter().filter(|finding| finding.property == result.name && finding.model == result.model)
+    }
+
+    /// `2 violated, 1 unknown, 14 hold`.
+    pub(crate) fn summary(&self) -> String {
+        let counts = self.results.iter().map(PropertyResult::urgency).counts();
+        let words = ["violated", "unknown", "accepted", if counts.get(&3) == Some(&1) { "holds" } else { "hold" }];
+        let models = self.results.iter().filter_map(|result| result.model.as_ref()).unique().count();
+        let parts =
+            words.into_iter().zip(0..).filter_map(|(word, at)| Some(format!("{} {word}", counts.get(&at)?))).join(", ");
+        if models > 0 { format!("{parts}, in {models} models") } else { parts }
     }
 }
 

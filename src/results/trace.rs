@@ -103,6 +103,9 @@ pub struct Step {
     pub assumed: Option<String>,
     /// Identifiers of the source elements involved.
     pub elements: Vec<String>,
+    /// The elements around it, innermost first, for a drawing that has none of its own.
+    #[serde(skip)]
+    pub(crate) near: Vec<String>,
     /// The index of the run's step that it tells of.
     #[serde(skip)]
     pub(crate) run_step: usize,
@@ -116,6 +119,9 @@ pub struct Change {
     pub before: Option<String>,
     /// None for what is gone.
     pub after: Option<String>,
+    /// The statement that wrote it, in an application.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Location>,
 }
 
 /// A further line about a step.

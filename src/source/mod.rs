@@ -179,6 +179,13 @@ impl Sources {
         self.files.iter().find(|file| file.name == name && !file.is_withheld).map(|file| &*file.text)
     }
 
+    /// The line of a place; nothing if the file is withheld.
+    pub fn line_at(&self, place: &Location) -> &str {
+        let file = self.files.iter().find(|file| file.name == place.file && !file.is_withheld);
+        let start = file.and_then(|file| file.text.get(*file.line_starts.get(place.line.checked_sub(1)?)?..));
+        start.and_then(|text| text.lines().next()).unwrap_or("")
+    }
+
     pub fn snippet(&self, span: Span) -> &str {
         self.files[span.file.0 as usize].text.get(span.range()).unwrap_or("")
     }

@@ -1,13 +1,13 @@
-//! Opens reports in headless Chromium, through its DevTools protocol on a pipe.
+//! Drives headless Chromium through its DevTools protocol on a pipe.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::common::{self, Folder, ONE_OF_EACH, assert_has, has_program};
+use crate::common::Folder;
 
-struct Browser {
+pub struct Browser {
     child: Child,
     answers: BufReader<ChildStdout>,
     session: Option<Value>,
@@ -15,7 +15,7 @@ struct Browser {
 }
 
 impl Browser {
-    fn start(profile: &Folder) -> Self {
+    pub fn start(profile: &Folder) -> Self {
         let script = r#"[ "$(id -u)" = 0 ] && set -- "$@" --no-sandbox; exec chromium "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1"#;
         let flags = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
                      --disable-background-networking --disable-component-update --disable-sync";
@@ -43,7 +43,7 @@ impl Browser {
         self.events.last().unwrap().clone()
     }
 
-    fn call(&mut self, method: &str, params: Value) -> Value {
+    pub fn call(&mut self, method: &str, params: Value) -> Value {
         let mut request = json!({ "id": 1, "method": method, "params": params });
         self.session.iter().for_each(|session| request["sessionId"] = session.clone());
         write!(self.child.stdin.as_ref().unwrap(), "{request}\0").unwrap();
@@ -52,7 +52,7 @@ impl Browser {
         answer["result"].clone()
     }
 
-    fn open(&mut self, file: &str) {
+    pub fn open(&mut self, file: &str) {
         self.events.clear();
         self.call("Page.navigate", json!({ "url": format!("file://{file}") }));
         while !self.events.iter().any(|event| event["method"] == "Page.loadEventFired") {
@@ -60,19 +60,31 @@ impl Browser {
         }
     }
 
-    fn text_of(&mut self, selector: &str) -> String {
-        let expression = format!("document.querySelector('{selector}').textContent");
-        let answer = self.call("Runtime.evaluate", json!({ "expression": expression }));
-        answer["result"]["value"].as_str().unwrap_or_else(|| panic!("{selector}: {answer}")).to_owned()
+    /// In the script, `one` and `all` find elements, and `seen` tells whether one is within its pane.
+    pub fn evaluate(&mut self, script: &str) -> Value {
+        let helpers =
+            "const one = (it) => document.querySelector(it), all = (it) => [...document.querySelectorAll(it)];
+            const seen = (it) => { const [a, b] = [it, it.closest('.pane')].map((e) => e.getBoundingClientRect());
+                return a.right > b.left && a.left < b.right && a.bottom > b.top && a.top < b.bottom; };";
+        let answer = self.call(
+            "Runtime.evaluate",
+            json!({ "expression": format!("{{ {helpers} {script} }}"), "returnByValue": true }),
+        );
+        assert!(answer["exceptionDetails"].is_null(), "{script}: {answer}");
+        answer["result"]["value"].clone()
     }
 
-    fn press(&mut self, key: &str) -> String {
+    pub fn text_of(&mut self, selector: &str) -> String {
+        self.evaluate(&format!("one('{selector}').textContent")).as_str().unwrap().to_owned()
+    }
+
+    pub fn press(&mut self, key: &str) -> String {
         self.call("Input.dispatchKeyEvent", json!({ "type": "keyDown", "key": key }));
         self.text_of("output")
     }
 
     /// Errors, console messages, and requests for anything but the page.
-    fn complaints(&self, file: &str) -> Vec<&Value> {
+    pub fn complaints(&self, file: &str) -> Vec<&Value> {
         let is_complaint = |event: &&Value| match event["method"].as_str() {
             Some("Runtime.exceptionThrown" | "Runtime.consoleAPICalled" | "Log.entryAdded") => true,
             Some("Network.requestWillBeSent") => event["params"]["request"]["url"]
@@ -89,33 +101,5 @@ impl Drop for Browser {
         // It ends when its pipe closes.
         drop(self.child.stdin.take());
         _ = self.child.wait();
-    }
-}
-
-#[test]
-fn each_formalism_has_a_report_that_steps_by_keyboard_and_needs_no_network() {
-    if !has_program("chromium") {
-        return;
-    }
-    let folder = Folder::new();
-    let mut browser = Browser::start(&folder);
-    let noisy = folder.write("noisy.html", "<script>missing()</script>");
-    browser.open(&noisy);
-    assert!(!browser.complaints(&noisy).is_empty());
-
-    let odd = folder.write("odd.pnml", crate::hostile_input::net_with_odd_names());
-    let long = ["simulate", ONE_OF_EACH[0], "--seed=1", "--steps=2000"];
-    let tasks = ONE_OF_EACH.into_iter().chain([odd.as_str()]).map(|model| vec!["check", model]).chain([long.to_vec()]);
-    for (at, task) in tasks.enumerate() {
-        let report = folder.file(&format!("{at}.html"));
-        common::finish(common::command().args(&task).args(["--report", &report]));
-        browser.open(&report);
-        assert_eq!(browser.press("Home"), "the start", "{task:?}");
-        assert_has(&browser.press("ArrowRight"), "step 1 of");
-        assert!(!browser.text_of(".source .now").is_empty() && !browser.text_of(".state").is_empty());
-        let last: usize = browser.text_of("output").rsplit(' ').next().unwrap().parse().unwrap();
-        (2..=last.min(60)).for_each(|step| assert_eq!(browser.press("ArrowRight"), format!("step {step} of {last}")));
-        assert_eq!(browser.press("End"), format!("step {last} of {last}"));
-        assert_eq!(browser.complaints(&report), Vec::<&Value>::new(), "{task:?}");
     }
 }

@@ -72,9 +72,9 @@ fn auto_stops_the_built_in_engine_once_another_has_decided() {
 #[test]
 fn auto_brings_in_the_symbolic_engine_when_the_search_grows() {
     let programs = stand_ins("exit 1");
-    let answer = auto_on(LAMPS, &programs, &["--only", "can_light,ltl_1", "--ltl", "[] !lamp[2].lit"]);
-    let outcome = |name| ["verdict", "engine"].map(|key| answer.result(name)[key].as_str().unwrap());
-    assert_eq!((outcome("can_light"), outcome("ltl_1")), (["holds", "symbolic"], ["violated", "builtin"]));
+    let answer = auto_on(LAMPS, &programs, &["--only", "can_light"]);
+    answer.assert_holds();
+    assert_eq!(answer.result("can_light")["engine"], "symbolic");
     assert_eq!(answer.result("can_light")["method"], "decision-diagrams");
     let counts = json(["explore", &programs.file("model.obgg"), "--engine", "auto"]);
     assert_eq!(

@@ -1,5 +1,5 @@
 //! Runs every `tracelift` command in the `sh` blocks of the manual. One that ends in `# exits N` must exit with that
-//! code, and any other with 0.
+//! code, and any other with 0. A block whose first line is `// NAME.obgg` is saved under that name.
 
 use std::path::Path;
 
@@ -14,8 +14,12 @@ fn the_commands_of_the_manual_exit_as_stated() {
     {
         let (folder, page_text) = (Folder::new(), std::fs::read_to_string(&page).unwrap());
         std::os::unix::fs::symlink(format!("{ROOT}/fixtures"), folder.file("fixtures")).unwrap();
-        let blocks = page_text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-        for line in blocks.flat_map(str::lines) {
+        let blocks = page_text.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
+        let save = |(_, text): &(&str, &str)| {
+            let name = text.lines().next().and_then(|line| line.strip_prefix("// ")).filter(|it| it.ends_with(".obgg"));
+            name.into_iter().for_each(|name| _ = folder.write(name, text));
+        };
+        for line in blocks.inspect(save).filter(|block| block.0 == "sh").flat_map(|block| block.1.lines()) {
             let Some(words) = line.strip_prefix("tracelift ").or(line.strip_prefix("cargo run --release -- ")) else {
                 continue;
             };

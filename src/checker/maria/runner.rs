@@ -1,8 +1,5 @@
 //! Runs MARIA on a net, once for each thing that it finds and once for each formula.
 
-use std::fs::Permissions;
-use std::os::unix::fs::PermissionsExt;
-
 use itertools::Itertools;
 
 use super::identifiers::{EXCEEDS, FAULTS, FINDS};
@@ -98,7 +95,7 @@ impl Runner<'_> {
         workspace.write(NET, &net.to_string())?;
         if !job.formulas.is_empty() {
             workspace.write(TRANSLATOR, TRANSLATOR_SCRIPT)?;
-            std::fs::set_permissions(workspace.path(TRANSLATOR), Permissions::from_mode(0o700))
+            crate::checker::unix::make_executable(&workspace.path(TRANSLATOR))
                 .map_err(|error| Undecided::Failed(format!("cannot prepare `lbt`: {error}")))?;
         }
         Ok((net, workspace))

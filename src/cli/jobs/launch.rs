@@ -22,6 +22,17 @@ pub fn command_line(plan: &Plan, job: &str) -> String {
     format!("{} sweep-job {} {job}", quoted(&program()), quoted(&plan.path))
 }
 
+/// Lets the job stop its checkers and remove their folders.
+fn terminate(job: &Child) {
+    let (pid, Ok(mut machine)) = (sysinfo::Pid::from_u32(job.id()), sysinfo::System::new()) else { return };
+    machine.refresh_processes_specifics(
+        sysinfo::ProcessesToUpdate::Some(&[pid]),
+        true,
+        sysinfo::ProcessRefreshKind::nothing(),
+    );
+    _ = machine.process(pid).map(|process| process.kill_with(sysinfo::Signal::Term));
+}
+
 /// A job that dies, for want of memory say, takes no other with it.
 pub fn locally(plan: &Plan, open: &[usize], at_once: usize, options: &Options) {
     let (next, is_interrupted) = (AtomicUsize::new(0), || options.interrupted.load(Ordering::Relaxed));
@@ -39,8 +50,7 @@ pub fn locally(plan: &Plan, open: &[usize], at_once: usize, options: &Options) {
             };
             while matches!(child.try_wait(), Ok(None)) {
                 if is_interrupted() {
-                    // SAFETY: the child has not been waited for, so the number is still its own.
-                    unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+                    terminate(&child);
                 }
                 std::thread::sleep(Duration::from_millis(5));
             }

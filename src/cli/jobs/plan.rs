@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tracelift::{Diagnostic, Error, Input, Model};
 
-use crate::cli::arguments::{Arguments, Task};
+use crate::cli::arguments::{Arguments, Check, Search, Sweep, Task};
 use crate::cli::files;
 
 /// The parameters of a sweep's job, or the seed of a swarm's.
@@ -30,6 +30,8 @@ pub struct Plan {
     stamp: String,
     #[serde(default)]
     files: Vec<PathBuf>,
+    /// It may have come from an environment that the job lacks.
+    engine: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -56,7 +58,13 @@ fn stamp(files: &[PathBuf], options: &str) -> String {
 
 impl Plan {
     /// `options` stands for all but the files that a result depends on.
-    pub fn write(folder: &Path, points: Vec<Point>, model: &Model, options: &str) -> Result<Self, Error> {
+    pub fn write(
+        folder: &Path,
+        points: Vec<Point>,
+        model: &Model,
+        search: &Search,
+        options: &str,
+    ) -> Result<Self, Error> {
         let absolute =
             std::fs::create_dir_all(folder).and_then(|()| Ok((folder.canonicalize()?, std::env::current_dir()?)));
         let (folder, directory) = absolute.map_err(|error| files::unwritable(folder, error))?;
@@ -64,7 +72,7 @@ impl Plan {
         let (stamp, words): (_, Vec<_>) = (stamp(&files, options), std::env::args_os().collect());
         (&stamp, &words, &directory).hash(&mut hasher);
         let path = folder.join(format!("plan.{:016x}.json", hasher.finish()));
-        let plan = Self { path, points, directory, words, stamp, files };
+        let plan = Self { path, points, directory, words, stamp, files, engine: Some(search.engine.clone()) };
         json(&plan.path, &plan).map(|()| plan)
     }
 
@@ -75,7 +83,13 @@ impl Plan {
             let plan = Self { path: path.clone(), ..serde_json::from_slice(&std::fs::read(path)?)? };
             let arguments = Arguments::try_parse_from(&plan.words).ok().filter(|_| job < plan.points.len());
             std::env::set_current_dir(&plan.directory)?;
-            Ok((plan, arguments.ok_or("run the command again")?.command))
+            let mut task = arguments.ok_or("run the command again")?.command;
+            if let (Task::Sweep(Sweep { search, .. }) | Task::Check(Check { search, .. }), Some(engine)) =
+                (&mut task, &plan.engine)
+            {
+                search.engine.clone_from(engine);
+            }
+            Ok((plan, task))
         };
         read().map_err(|why| {
             Diagnostic::error("sweep", format!("`{}` holds no plan for job {job}: {why}", path.display())).into()

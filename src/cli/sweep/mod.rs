@@ -24,6 +24,7 @@ pub fn run(arguments: &Sweep, console: &Console) -> Result<Status, Error> {
         arguments.place.dir.as_deref().unwrap_or(scratch.path()),
         points,
         &model,
+        &arguments.search,
         &job::options(arguments),
     )?;
     if !jobs::run(&plan, &arguments.place, arguments.jobs(), console)? {

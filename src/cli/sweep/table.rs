@@ -16,7 +16,7 @@ use crate::cli::jobs::{Plan, Point, settings};
 pub struct Table {
     pub diagnostics: Vec<Diagnostic>,
     pub rows: Vec<Row>,
-    /// Of the points with a violation, the one whose values have the least sum.
+    /// Of the points with a violation, the one whose values have the least sum; none while a smaller one is undecided.
     pub smallest_failing: Option<Point>,
 }
 
@@ -45,6 +45,20 @@ struct Page<'a> {
     remarks: &'a [String],
 }
 
+impl Row {
+    fn size(&self) -> i64 {
+        self.parameters.values().map(|&value| i64::from(value)).sum()
+    }
+
+    fn with(&self, verdict: Verdict) -> impl Iterator<Item = &String> {
+        self.findings.verdicts.iter().filter(move |it| it.1 == verdict.as_str()).map(|it| it.0)
+    }
+
+    fn is_decided(&self) -> bool {
+        self.status == Progress::Done && self.with(Verdict::Unknown).next().is_none()
+    }
+}
+
 impl Table {
     pub fn of(plan: &Plan, model: &Model) -> Self {
         let row = |(job, point): (usize, &Point)| {
@@ -58,10 +72,9 @@ impl Table {
             Row { parameters: point.clone(), status, findings }
         };
         let rows = plan.points.iter().enumerate().map(row).collect_vec();
-        let failing = rows
-            .iter()
-            .filter(|row| row.findings.verdicts.values().any(|verdict| verdict == Verdict::Violated.as_str()));
-        let smallest = failing.min_by_key(|row| row.parameters.values().map(|&value| i64::from(value)).sum::<i64>());
+        let failing = rows.iter().filter(|row| row.with(Verdict::Violated).next().is_some());
+        let is_known = |least: &&Row| rows.iter().all(|row| row.size() >= least.size() || row.is_decided());
+        let smallest = failing.min_by_key(|row| row.size()).filter(is_known);
         Self {
             diagnostics: model.inspection().diagnostics.clone(),
             smallest_failing: smallest.map(|row| row.parameters.clone()),
@@ -78,8 +91,11 @@ impl Table {
     }
 
     /// With the heads as the first row.
-    fn cells(&self) -> Vec<Vec<String>> {
-        let properties = self.rows.iter().flat_map(|row| row.findings.verdicts.keys()).unique().collect_vec();
+    fn cells(&self, failures_first: bool) -> Vec<Vec<String>> {
+        let mut properties = self.rows.iter().flat_map(|row| row.findings.verdicts.keys()).unique().collect_vec();
+        if failures_first {
+            properties.sort_by_key(|&name| !self.rows.iter().any(|row| row.with(Verdict::Violated).contains(name)));
+        }
         let names = self.rows[0].parameters.keys().cloned();
         let heads = names
             .chain(["states", "transitions"].map(String::from))
@@ -106,11 +122,17 @@ impl Table {
             .smallest_failing
             .iter()
             .map(|point| format!("The smallest failing configuration is {}.", settings(point).join(" ")));
-        problems.chain(resume).chain(smallest).collect()
+        let failing =
+            self.rows.iter().flat_map(|row| row.with(Verdict::Violated).map(move |name| (name, row))).into_group_map();
+        let failing = failing.into_iter().sorted_by_key(|it| it.0).filter_map(|(name, rows)| {
+            let least = settings(&rows.iter().min_by_key(|row| row.size())?.parameters).join(" ");
+            Some(format!("{name} is violated at {} of {} points, such as {least}.", rows.len(), self.rows.len()))
+        });
+        failing.chain(problems).chain(resume).chain(smallest).collect()
     }
 
     pub fn render(&self, format: TableFormat, model: &Model) -> String {
-        let (cells, remarks) = (self.cells(), self.remarks());
+        let (cells, remarks) = (self.cells(!matches!(format, TableFormat::Csv)), self.remarks());
         match format {
             TableFormat::Html => Page { title: model.name(), cells: &cells, remarks: &remarks }.to_string(),
             TableFormat::Csv => {

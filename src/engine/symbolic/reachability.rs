@@ -15,7 +15,7 @@ use super::settings::Settings;
 use super::space::Space;
 use super::tables::{EMPTY, Node};
 use crate::answer::{Budget, Undecided};
-use crate::engine::threads;
+use crate::threads;
 
 /// With less effort, how far an order has got says too little to drop it.
 const TELLING_EFFORT: u64 = 40_000;

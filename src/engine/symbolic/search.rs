@@ -6,7 +6,7 @@ use super::reachability::Reachability;
 use super::settings::Settings;
 use super::space::Space;
 use crate::answer::{Budget, Undecided};
-use crate::engine::threads;
+use crate::threads;
 
 /// No explicit search stores more.
 pub const MANY_STATES: u64 = 1 << 31;

@@ -77,8 +77,10 @@ impl<'a> Session<'a> {
         let (goal, method) = (self.problem.targets[at].0, found.1);
         self.found[at] = Some(found);
         let own = self.problem.targets.iter().zip(&self.found).filter(|it| it.0.0 == goal);
-        if let Some(searches) = own.map(|it| Some(it.1.as_ref()?.0.clone())).collect() {
-            self.answer(goal, Answer { method: Some(method), ..Answer::from_searches(&self.goals[goal], searches) });
+        if let Some(searches) = own.map(|it| Some(it.1.as_ref()?.0.clone())).collect::<Option<Vec<_>>>() {
+            let open = searches.iter().find_map(|search| search.clone().err());
+            let answer = open.map_or_else(|| Answer::from_searches(&self.goals[goal], searches), Answer::undecided);
+            self.answer(goal, Answer { method: Some(method), ..answer });
         }
     }
 

@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use super::stepper::Problem;
 use super::walker::Walker;
 use crate::answer::{Answer, Budget, Trail, Undecided};
-use crate::engine::threads;
 use crate::ir::{Goal, System};
 use crate::kinds::Method;
 use crate::passes::observe::observe;
+use crate::threads;
 
 /// A step of a walk that is offered for LTL takes about this much work to judge.
 const LASSO_STEP: u64 = 20_000;

@@ -1,10 +1,12 @@
 //! A project as nested boxes for a report: a sequence runs down, and branches and handlers stand side by side.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::project::Project;
 use super::syntax::{Activity, ActivityKind, Scope};
 use crate::lift::diagram::{Diagram, Rect, Shape};
+use crate::source::Span;
 
 const GAP: f64 = 18.0;
 const PADDING: f64 = 10.0;
@@ -98,11 +100,35 @@ impl Block {
     }
 }
 
+/// Finds the blocks at a place in the source.
+pub struct Places {
+    activities: FxHashMap<Span, String>,
+    processes: Vec<Span>,
+}
+
+impl Places {
+    pub fn of(project: &Project) -> Self {
+        let processes = || project.members.iter().map(|member| &member.process);
+        let activities = processes().flat_map(|it| it.scope.activities()).map(|it| (it.span, it.id.to_string()));
+        Self { activities: activities.collect(), processes: processes().map(|process| process.span).collect() }
+    }
+
+    /// The activity that is written there, if any, and its process.
+    pub fn around(&self, origin: Span) -> Vec<String> {
+        let process = self.processes.iter().position(|process| process.file == origin.file).unwrap_or(0);
+        self.activities.get(&origin).cloned().into_iter().chain([process_id(process)]).collect()
+    }
+}
+
+fn process_id(member: usize) -> String {
+    format!("process {member}")
+}
+
 pub fn diagram(project: &Project) -> Diagram {
     let (mut diagram, mut left) = (Diagram::default(), 0.0);
     for (at, member) in project.members.iter().enumerate() {
         let block = Block::new(
-            format!("process {at}"),
+            process_id(at),
             format!("process {}", member.process.name),
             Block::parts_of(&member.process.scope),
             false,

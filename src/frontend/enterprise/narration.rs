@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::draft::Role;
+use super::draft::{Role, Slot};
 use super::invocation::quoted_if_blank;
 use super::model::layout::Row;
 use super::model::{Format, Model, Remark};
@@ -20,6 +20,7 @@ pub struct Narration {
     /// The call has committed, and goes on in the next step.
     pub pauses: bool,
     pub after: State,
+    pub log: Vec<Record>,
 }
 
 impl Model {
@@ -62,6 +63,7 @@ impl Model {
                 commits: false,
                 pauses: false,
                 after: before.clone(),
+                log: Vec::new(),
             };
         };
         let told = |records: &[Record]| {
@@ -77,7 +79,7 @@ impl Model {
         // A step ends only at the next write, so what it has run since its last one belongs to the next transaction.
         let last_write = attempt.log.iter().rposition(|record| self.changes_table(record)).filter(|_| pauses);
         let (own, later) = attempt.log.split_at(last_write.map_or(attempt.log.len(), |at| at + 1));
-        Narration { notes: told(own), later: told(later), commits, pauses, after: attempt.state }
+        Narration { notes: told(own), later: told(later), commits, pauses, after: attempt.state, log: attempt.log }
     }
 
     pub fn changes_table(&self, record: &Record) -> bool {
@@ -90,25 +92,33 @@ impl Model {
         format!("({})", row.iter().map(|(at, value)| format!("{}={}", columns[*at].name, cell(value))).format(", "))
     }
 
-    pub fn changes(&self, system: &System, before: &State, after: &State) -> Vec<Change> {
+    /// `log` tells which statements wrote them.
+    pub fn changes(&self, system: &System, before: &State, after: &State, log: &[Record]) -> Vec<Change> {
         let mut changes = Vec::new();
         for (table, keys) in self.layout.keys(system) {
             for key in keys {
                 let name = self.layout.row_name(table, &key);
+                let writer = |slots: &[Slot]| {
+                    let is_write = |record: &&Record| {
+                        matches!(&record.effect, Effect::Wrote { variable, indices, before, after } if before != after
+                            && *indices == key
+                            && slots.iter().any(|slot| self.layout.variables.get(slot) == Some(variable)))
+                    };
+                    log.iter().rfind(is_write).map(|record| record.origin)
+                };
                 match [before, after].map(|state| self.layout.row(system, state, table, &key)) {
                     [None, None] => {}
                     [Some(old), Some(new)] => {
                         changes.extend(old.iter().zip(&new).filter(|(old, new)| old != new).map(|(old, new)| {
-                            Change::new(
-                                format!("{name}.{}", self.layout.schema.column((table, old.0)).name),
-                                cell(&old.1),
-                                cell(&new.1),
-                            )
+                            let column = (table, old.0);
+                            let name = format!("{name}.{}", self.layout.schema.column(column).name);
+                            let origin = writer(&[Slot::Value(column), Slot::Null(column)]);
+                            Change { origin, ..Change::new(name, cell(&old.1), cell(&new.1)) }
                         }))
                     }
                     rows => {
                         let [before, after] = rows.map(|row| row.map(|row| self.row_text(table, &row)));
-                        changes.push(Change { name, before, after });
+                        changes.push(Change { name, before, after, origin: writer(&[Slot::Present(table)]) });
                     }
                 }
             }

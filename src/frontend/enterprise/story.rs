@@ -50,7 +50,7 @@ impl Notation for Enterprise {
             let mut scene = Scene::new(index, text, system[step.call.action].origin);
             scene.details = details(&notes);
             if commits {
-                scene.changes = model.changes(system, run.before(index), &step.after);
+                scene.changes = model.changes(system, run.before(index), &step.after, &step.log);
                 committed = &step.after;
             }
             scene.assumed = Some(chosen).filter(|chosen| !chosen.is_empty());

@@ -1,5 +1,7 @@
 //! The declarations of a grammar: its parameters, enumerations, and the attributes and messages of each entity.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 
@@ -22,6 +24,7 @@ pub struct Schema {
     pub entities: Vec<Entity>,
     /// Names whose declaration had an error.
     pub broken: FxHashSet<String>,
+    pub misspellings: AtomicUsize,
 }
 
 pub struct Entity {
@@ -78,7 +81,9 @@ pub fn refuse_duplicates<'a>(what: &str, names: impl IntoIterator<Item = &'a Nam
 
 impl Schema {
     pub fn unknown<S: AsRef<str>>(&self, kind: &str, name: &Name, known: impl IntoIterator<Item = S>) -> Diagnostic {
-        let problem = Diagnostic::unknown(kind, &name.text, known).at(name.span);
+        // A suggestion takes a look at every known name, and nobody reads more than the first few errors.
+        let looked_at = if self.misspellings.fetch_add(1, Ordering::Relaxed) < 100 { usize::MAX } else { 20 };
+        let problem = Diagnostic::unknown(kind, &name.text, known.into_iter().take(looked_at)).at(name.span);
         if self.broken.contains(&name.text) { Diagnostic { code: CASCADED, ..problem } } else { problem }
     }
 

@@ -186,7 +186,7 @@ impl StoryBuilder<'_> {
                     };
                     if scene.changes.iter().all(|change| !field.shape.is_set || change.name != name) {
                         let before = (object == actor).then(|| shown(before, old));
-                        scene.changes.push(Change { name, before, after: Some(shown(&step.after, new)) });
+                        scene.changes.push(Change::between(name, before, Some(shown(&step.after, new))));
                     }
                 }
             }

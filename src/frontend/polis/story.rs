@@ -117,7 +117,7 @@ impl StoryBuilder<'_> {
                 side.into_iter().map(|(tuple, copies)| with_copies(tuple, copies)).join(", ")
             };
             let [before, after] = sides.map(|side| Some(list(side)).filter(|list| !list.is_empty()));
-            scene.changes.push(Change { name: model.show_instance(instance), before, after });
+            scene.changes.push(Change::between(model.show_instance(instance), before, after));
         }
         for (verb, (tree, state), other) in
             [("creates", (&new, &self.step.after), &old), ("ends", (&old, self.before), &new)]

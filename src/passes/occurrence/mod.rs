@@ -23,6 +23,7 @@ pub fn find_what_can_occur(system: &mut System) -> Fallible<()> {
     for index in 0..system.multisets.len() {
         allocate(system, index, &BTreeSet::new());
     }
+    system.place_variables();
     refuse_many_cells(system)?;
     if let Some(action) =
         system.actions.iter().find(|action| ground_size(system, &action.guard, &action.effect) > limits::GROUND_SIZE)
@@ -36,6 +37,7 @@ pub fn find_what_can_occur(system: &mut System) -> Fallible<()> {
     for (index, keys) in keys.into_iter().enumerate() {
         allocate(system, index, &keys.into_iter().collect());
     }
+    system.place_variables();
     for Move { action, args } in instances {
         system[action].instances.push(args);
     }
@@ -68,7 +70,7 @@ fn list_every_instance(system: &mut System) -> Fallible<()> {
     Ok(())
 }
 
-/// Gives the keys the slots from 1 on, in their order.
+/// Gives the keys the slots from 1 on, in their order. The variables must then be placed again.
 fn allocate(system: &mut System, index: usize, keys: &BTreeSet<Vec<i64>>) {
     let set = system.multisets[index].clone();
     let field_types = system[set.slot_of].dims.clone();
@@ -84,7 +86,6 @@ fn allocate(system: &mut System, index: usize, keys: &BTreeSet<Vec<i64>>) {
         initial[*slot as usize] += 1;
     }
     system[set.counts].initial = initial;
-    system.place_variables();
 }
 
 type Keys = IndexSet<Vec<i64>, FxBuildHasher>;
@@ -100,6 +101,9 @@ struct Search<'a> {
     possible: Possible,
     /// For each action, the elements that its guard requires.
     required: Vec<Vec<(usize, &'a [Expr])>>,
+    /// For each multiset, the actions that require one of its elements, with its place in their list.
+    required_in: Vec<Vec<(ActionId, usize)>>,
+    key_count: usize,
     candidates: IndexSet<Move, FxBuildHasher>,
     may_be_enabled: Vec<bool>,
     dependants: FxHashMap<Dependency, Vec<usize>>,
@@ -113,10 +117,17 @@ impl<'a> Search<'a> {
         let required = system.actions.iter().map(|action| {
             action.guard.conjuncts().iter().filter_map(|part| Multiset::required_by(system, part)).collect()
         });
+        let (required, mut required_in): (Vec<Vec<(usize, &[Expr])>>, _) =
+            (required.collect(), vec![Vec::new(); system.multisets.len()]);
+        for (action, own) in system.action_ids().zip(&required) {
+            own.iter().enumerate().for_each(|(at, element)| required_in[element.0].push((action, at)));
+        }
         Self {
             system,
             possible: Possible { cells, keys: vec![Keys::default(); system.multisets.len()] },
-            required: required.collect(),
+            required,
+            required_in,
+            key_count: 0,
             candidates: IndexSet::default(),
             may_be_enabled: Vec::new(),
             dependants: FxHashMap::default(),
@@ -175,21 +186,18 @@ impl<'a> Search<'a> {
         if !self.possible.keys[set].insert(key.clone()) {
             return Ok(());
         }
-        if self.possible.keys.iter().map(Keys::len).sum::<usize>() > limits::CELLS {
+        self.key_count += 1;
+        if self.key_count > limits::CELLS {
             return Err(abstract_step::too_many_elements(origin));
         }
         self.requeue_dependants(&Dependency::Key(set, key.clone()));
         self.requeue_dependants(&Dependency::AllKeys(set));
-        for action in self.system.action_ids() {
-            for at in 0..self.required[action.index()].len() {
-                let (required_set, pattern) = self.required[action.index()][at];
-                let unbound = vec![None; self.system[action].params.len()];
-                if let Some(args) = (required_set == set).then(|| self.unify(action, pattern, &key, &unbound)).flatten()
-                {
-                    let mut others = self.required[action.index()].clone();
-                    others.remove(at);
-                    self.join(action, &others, args)?;
-                }
+        for (action, at) in self.required_in[set].clone() {
+            let unbound = vec![None; self.system[action].params.len()];
+            if let Some(args) = self.unify(action, self.required[action.index()][at].1, &key, &unbound) {
+                let mut others = self.required[action.index()].clone();
+                others.remove(at);
+                self.join(action, &others, args)?;
             }
         }
         Ok(())

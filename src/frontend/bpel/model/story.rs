@@ -10,6 +10,7 @@ use super::field;
 use super::graph::{LogEntry, Logged, Route, Transfer};
 use super::store::{Kind, Node};
 use super::value::Value;
+use crate::frontend::bpel::picture::Places;
 use crate::ir::{Effect, State, System};
 use crate::lift::view::{ValueTable, View};
 use crate::lift::{Change, Message, Scene, Story};
@@ -26,6 +27,7 @@ struct StoryBuilder<'a> {
     state: State,
     participants: IndexSet<String>,
     story: Story,
+    places: Places,
     /// The message that is in each slot.
     in_slot: FxHashMap<Node, usize>,
 }
@@ -36,7 +38,15 @@ pub fn lift(model: &Composition, system: &System, sources: &Sources, run: &Run) 
         if is_repeated { format!("{} ({})", instance.name, at + 1) } else { instance.name.clone() }
     });
     let (state, story, in_slot) = (run.initial.clone(), Story::default(), FxHashMap::default());
-    let mut builder = StoryBuilder { model, system, state, participants: participants.collect(), story, in_slot };
+    let mut builder = StoryBuilder {
+        model,
+        system,
+        state,
+        participants: participants.collect(),
+        story,
+        places: Places::of(&model.project),
+        in_slot,
+    };
     let cells: FxHashMap<_, _> = model.encoding.cells().collect();
     for (at, step) in run.steps.iter().enumerate() {
         for record in &step.log {
@@ -99,7 +109,7 @@ impl<'a> StoryBuilder<'a> {
             let earlier =
                 scene.changes.iter().position(|change| change.name == name).map(|at| scene.changes.remove(at).before);
             let before = earlier.unwrap_or((before.is_known() && entry.kind == Kind::Data).then(|| before.to_string()));
-            scene.changes.push(Change { name, before, after: Some(after.to_string()) });
+            scene.changes.push(Change::between(name, before, Some(after.to_string())));
         }
     }
 
@@ -114,6 +124,7 @@ impl<'a> StoryBuilder<'a> {
         self.story.scenes.extend(event.map(|event| Scene {
             actor: Some(entry.process),
             elements,
+            near: self.places.around(entry.origin),
             ..Scene::new(step, event, entry.origin)
         }));
         let message =

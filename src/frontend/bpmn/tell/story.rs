@@ -55,7 +55,7 @@ fn changes(
                 _ => None,
             })
             .filter(|(before, after)| after.is_some() && before != after)
-            .map(|(before, after)| Change { name: store.domains.slots[slot].name.clone(), before, after })
+            .map(|(before, after)| Change::between(&store.domains.slots[slot].name, before, after))
     };
     slots.filter_map(change).collect()
 }
@@ -123,6 +123,12 @@ fn scene(
         .chain(filled.iter().map(|flow| (flow.origin, &flow.id)));
     scene.elements =
         elements.filter(|it| !it.1.is_empty()).map(|(origin, id)| element(pictures, origin, id)).unique().collect();
+    // A step of a pool as a whole has no node of its own, and one in a collapsed sub-process may have none that is drawn.
+    let of_pool = || model.scopes[model.pools[scene.actor?].scope?].nodes.first().copied();
+    let around = std::iter::successors(own.node.or_else(of_pool), |&node| model.scopes[model.nodes[node].scope].owner);
+    let beside = own.node.into_iter().flat_map(|node| &model.scopes[model.nodes[node].scope].nodes).copied().take(1);
+    scene.near =
+        around.chain(beside).map(|node| element(pictures, model.nodes[node].origin, &model.nodes[node].id)).collect();
     Scene { assumed: assumption(model, encoding, step), ..scene }
 }
 

@@ -104,7 +104,7 @@ impl Notation for Survey {
                 ]
             }
             None => {
-                scene.changes = model.changes(&model.narrated, &state, &narration.after);
+                scene.changes = model.changes(&model.narrated, &state, &narration.after, &narration.log);
                 let is_broken_midway = part.call.events.commits.len() > 1 && property.is_some();
                 Vec::from_iter(
                     is_broken_midway.then(|| "The call may commit more than once, and each commit counts.".into()),

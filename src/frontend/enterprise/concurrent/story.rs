@@ -36,7 +36,7 @@ pub fn story(history: &History, sources: &Sources, shown: Option<&[Vec<usize>]>)
     };
     for (step, call) in history.before.iter().enumerate() {
         let text = model.invocation(call).map_or(String::new(), |it| it.text());
-        let changes = model.changes(&model.narrated, &history.states[step], &history.states[step + 1]);
+        let changes = model.changes(&model.narrated, &history.states[step], &history.states[step + 1], &[]);
         story.scenes.push(Scene { changes, ..Scene::new(step, text, model.narrated[call.action].origin) });
     }
     story.scenes.extend(history.events.iter().map(|event| scene(history, event, sources, shown)));
@@ -97,7 +97,7 @@ fn scene(history: &History, event: &Event, sources: &Sources, shown: Option<&[Ve
     if event.kind == Kind::Commit
         && let [before, after, ..] = &history.states[event.step..]
     {
-        scene.changes = model.changes(&model.narrated, before, after);
+        scene.changes = model.changes(&model.narrated, before, after, &[]);
         assumed.extend((event.ending == Some(Ending::Serialization)).then(|| format!("{server} finds a conflict")));
     }
     assumed

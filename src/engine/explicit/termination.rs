@@ -3,11 +3,11 @@
 //! With strong stubborn sets, every state of the full graph can reach an end if every state of the reduced one can,
 //! and both have the same ends (Valmari, "Stop it, and be stubborn!", 2017). So `AG EF q` holds if `q` does at each.
 
-use super::ctl;
-use super::labels::{Graph, Labels};
-use super::search::Search;
-use super::state_graph::StateGraph;
 use crate::answer::Budget;
+use crate::engine::ctl;
+use crate::engine::labels::{Graph, Labels};
+use crate::engine::search::Search;
+use crate::engine::state_graph::StateGraph;
 use crate::ir::{Expr, Formula, Goal, Paths};
 
 /// A conjunction of formulas `AG p` and `AG EF q`.

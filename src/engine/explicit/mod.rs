@@ -3,14 +3,19 @@
 //! The search goes in growing stages and stops once every goal is decided. A part of the graph decides a goal
 //! only if the verdict is the same whatever lies beyond it.
 
+mod liveness;
+mod reduced;
+mod termination;
+
 use itertools::Itertools;
 
-use super::reduced::Reduced;
-use super::search::{Keep, Search, Tuning};
-use super::symmetry::Symmetry;
-use super::termination::Termination;
-use super::verdicts::{GoalSet, is_temporal, reductions_used, why_incomplete};
+use self::liveness::Outcome;
+use self::reduced::Reduced;
+use self::termination::Termination;
 use crate::answer::{Answer, Budget, CountRequest, Counts, Engine, Listener, Undecided};
+use crate::engine::search::{Keep, Search, Tuning};
+use crate::engine::symmetry::Symmetry;
+use crate::engine::verdicts::{GoalSet, is_temporal, reductions_used, why_incomplete};
 use crate::ir::{Expr, Goal, System};
 use crate::kinds::EngineKind;
 use crate::passes::observe::observe;
@@ -19,7 +24,7 @@ use crate::passes::observe::observe;
 /// one that only looks for a shorter run.
 const EXTRA_SEARCH: usize = 300_000;
 /// A full search of so many states takes less time than a reduction takes to set up.
-pub const SMALL: usize = 2_000;
+const SMALL: usize = 2_000;
 
 /// Is given the answers so far after each stage of a search.
 type AfterStage<'a> = &'a dyn Fn(&[Option<Answer>]);
@@ -153,7 +158,8 @@ impl Builtin {
         answers.into_iter().map(|answer| answer.unwrap_or_else(|| Answer::undecided(why.clone()))).collect()
     }
 
-    /// Each temporal goal has its own reduced search. Those are kept short once some goal needs the full one anyway.
+    /// Each temporal goal has its own reduced search. All get a short one first, so that none waits for a hard one, and
+    /// a long one only while no goal needs the full search anyway.
     fn decide_each_temporal(
         &self,
         system: &System,
@@ -162,13 +168,21 @@ impl Builtin {
         answers: &mut [Option<Answer>],
         listener: Option<Listener>,
     ) -> Result<(), Undecided> {
-        let open = (0..goals.len()).filter(|&at| answers[at].is_none() && is_temporal(&goals[at]));
-        let (reducible, others): (Vec<usize>, Vec<usize>) = open.partition(|&at| self.may_reduce(system, &goals[at]));
+        let is_reducible = |&at: &usize| is_temporal(&goals[at]) && self.may_reduce(system, &goals[at]);
+        let (mut open, others): (Vec<_>, Vec<_>) = answers.iter().positions(Option::is_none).partition(is_reducible);
         let mut needs_full_search = !others.is_empty();
-        for at in reducible {
-            answers[at] = self.decide_temporal(system, &goals[at], if needs_full_search { side } else { budget })?;
-            needs_full_search |= answers[at].is_none();
-            announce(listener, &[at], &answers[at..=at]);
+        for (budget, is_long) in [(side, false), (budget, true)] {
+            for at in std::mem::take(&mut open) {
+                if is_long && needs_full_search {
+                    break;
+                }
+                match self.decide_temporal(system, &goals[at], budget)? {
+                    Outcome::Decided(answer) => answers[at] = Some(answer),
+                    Outcome::TooLarge => open.push(at),
+                    Outcome::Open => needs_full_search = true,
+                }
+                announce(listener, &[at], &answers[at..=at]);
+            }
         }
         Ok(())
     }

@@ -5,23 +5,23 @@
 
 use itertools::Itertools;
 
-use super::code::Compiler;
-use super::explicit::{Builtin, SMALL};
-use super::fairness::Obligations;
-use super::footprint::of_condition;
-use super::labels::Graph;
-use super::search::Search;
-use super::state_graph::StateGraph;
-use super::stubborn::Stubborn;
-use super::symmetry::Symmetry;
-use super::verdicts::GoalSet;
+use super::{Builtin, SMALL};
 use crate::answer::{Answer, Budget, Undecided};
+use crate::engine::code::Compiler;
+use crate::engine::fairness::Obligations;
+use crate::engine::footprint::of_condition;
+use crate::engine::labels::Graph;
+use crate::engine::search::Search;
+use crate::engine::state_graph::StateGraph;
+use crate::engine::stubborn::Stubborn;
+use crate::engine::symmetry::Symmetry;
+use crate::engine::verdicts::GoalSet;
 use crate::ir::{Expr, Formula, Goal, System};
 use crate::passes::ground::Grounder;
 use crate::passes::observe::observe;
 
 /// What a reduced search comes to.
-enum Outcome {
+pub enum Outcome {
     Decided(Answer),
     /// Only a search with fewer reductions can tell.
     Open,
@@ -54,13 +54,13 @@ impl Builtin {
             || (self.symmetry && Symmetry::keeping(system, &goal.conditions()).is_some())
     }
 
-    /// Nothing if it takes a full search. The trail need not be the shortest.
+    /// The trail need not be the shortest.
     pub(super) fn decide_temporal(
         &self,
         original: &System,
         goal: &Goal,
         budget: &Budget,
-    ) -> Result<Option<Answer>, Undecided> {
+    ) -> Result<Outcome, Undecided> {
         let (system, goals) = observe(original, std::slice::from_ref(goal));
         let goal_set = GoalSet::new(&goals);
         for visible in [visible_atoms(goal).filter(|_| self.partial_order), None].into_iter().dedup() {
@@ -79,12 +79,11 @@ impl Builtin {
                 search.reductions.stubborn = Some(stubborn.observing(reads.map(|read| read.0)));
             }
             match self.search_in_stages(&mut search, &goal_set, budget)? {
-                Outcome::Decided(answer) => return Ok(Some(answer)),
                 Outcome::Open => {}
-                Outcome::TooLarge => break,
+                outcome => return Ok(outcome),
             }
         }
-        Ok(None)
+        Ok(Outcome::Open)
     }
 
     fn search_in_stages(&self, search: &mut Search, goal: &GoalSet, budget: &Budget) -> Result<Outcome, Undecided> {

@@ -1,13 +1,14 @@
-//! A program with all that it starts, such as `gcc` with `cc1`, so that they can be stopped together.
+//! Every call that needs Unix.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 
 /// Its input is a pipe from us, which closes however we end. So even `kill -9` on us leaves no orphan.
 const WATCHDOG: &str = "read _; kill -s KILL 0";
 
-/// Dropping it kills every process of the group.
+/// A program with all that it starts, such as `gcc` with `cc1`. Dropping it kills every process of the group.
 pub struct ProcessGroup {
     /// The leader of the group. Its id cannot be reused until we have waited for it.
     watchdog: Child,
@@ -47,6 +48,10 @@ impl Drop for ProcessGroup {
         self.program.kill().and_then(|()| self.program.wait()).ok();
         self.watchdog.wait().ok();
     }
+}
+
+pub fn make_executable(path: &std::path::Path) -> io::Result<()> {
+    std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o700))
 }
 
 fn forbid_core_files() -> io::Result<()> {

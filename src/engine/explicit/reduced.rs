@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashSet;
 
-use super::explicit::Builtin;
-use super::search::{Keep, Search};
-use super::store::STOPPED;
-use super::stubborn::Stubborn;
-use super::symmetry::Symmetry;
+use super::Builtin;
 use crate::answer::{Budget, Undecided};
+use crate::engine::search::{Keep, Search};
+use crate::engine::store::STOPPED;
+use crate::engine::stubborn::Stubborn;
+use crate::engine::symmetry::Symmetry;
 use crate::graph::reachable;
 use crate::ir::{Expr, System};
 
