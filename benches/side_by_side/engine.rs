@@ -53,7 +53,9 @@ pub fn paxos(_: &[String]) {
     let folder = TempDir::new().expect("a folder");
     prepare(
         folder.path(),
-        &format!("cp '{ROOT}'/benches/baselines/stateright/* .; cargo build --release --target-dir ."),
+        &format!(
+            "cp '{ROOT}'/benches/baselines/stateright/* .; mv manifest.toml Cargo.toml; cargo build --release --target-dir ."
+        ),
     );
     for (acceptors, proposers) in [(4, 2), (3, 3)] {
         let (case, size) =

@@ -1,4 +1,4 @@
-//! Writes the data to the file `FUZZED`, and reads it: as part of `MODEL`, or as a trail of it.
+//! Writes the data to the file `FUZZED`, and reads it: as part of `MODEL`, as a trail of it, or as a baseline.
 
 #![no_main]
 
@@ -7,7 +7,7 @@ mod edit;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
-use tracelift::{Input, Model, Options};
+use tracelift::{Baseline, Input, Model, Options};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     static TRAILED: OnceLock<Model> = OnceLock::new();
@@ -17,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let trailed = || TRAILED.get_or_init(|| Model::load(&input).expect("the model is sound"));
     match file.extension().and_then(|extension| extension.to_str()) {
         Some("out") => _ = trailed().lift(&file, &Options::default()),
+        Some("baseline") => _ = Baseline::read(&file),
         Some("json") => _ = trailed().replay(&file, &Options::default()),
         _ => _ = Model::load(&input).map(|model| report_a_short_run(&model)),
     }

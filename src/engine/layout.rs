@@ -55,7 +55,7 @@ fn bits_for(span: i64) -> u32 {
 impl Layout {
     /// Counters start as narrow as their initial values allow.
     pub fn new(system: &System, is_written: &[bool]) -> Self {
-        let initial = system.initial_state().0;
+        let initial = system.initial_values();
         let (mut cells, mut full_bits) = (Vec::new(), Vec::new());
         for id in system.variable_ids() {
             let ty = &system[system[id].ty];
@@ -106,7 +106,7 @@ impl Layout {
     /// The state's values must fit.
     pub fn pack(&self, state: &State) -> Vec<u64> {
         let mut words = vec![0; self.words];
-        self.fields.iter().zip(&state.0).for_each(|(field, &value)| _ = field.set(&mut words, value));
+        self.fields.iter().zip(state.values()).for_each(|(field, value)| _ = field.set(&mut words, value));
         words
     }
 
@@ -130,6 +130,6 @@ impl Layout {
     }
 
     pub fn unpack(&self, words: &[u64]) -> State {
-        State(self.values(words).collect())
+        self.values(words).collect()
     }
 }

@@ -64,17 +64,13 @@ fn lists(footprint: &Footprint, related: fn(Access) -> &'static [Access]) -> Vec
 
 impl Stubborn {
     /// Fails with the reason why the reduction would be unsound for this program.
-    pub fn new(program: &Program, initial: &State, forced: FxHashSet<State>) -> Result<Self, &'static str> {
+    pub fn new(program: &Program, initial: &[i64], forced: FxHashSet<State>) -> Result<Self, &'static str> {
         if program.instances.iter().any(|instance| instance.role == Role::Optional) {
             return Err("some steps may or may not happen when a run has ended");
         }
-        let mut stubborn = Self {
-            members: Vec::new(),
-            users: vec![Vec::new(); initial.0.len() * Access::COUNT],
-            forced,
-            visible: None,
-        };
-        let mut bounds = Bounds::new(program, &initial.0);
+        let mut stubborn =
+            Self { members: Vec::new(), users: vec![Vec::new(); initial.len() * Access::COUNT], forced, visible: None };
+        let mut bounds = Bounds::new(program, initial);
         program
             .instances
             .iter()

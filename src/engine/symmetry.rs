@@ -101,7 +101,7 @@ impl Symmetry {
 
     /// Permutes, of each type, the longest range of values that neither a condition nor the initial state tells apart.
     pub fn keeping(system: &System, conditions: &[&Expr]) -> Option<Self> {
-        let initial = system.initial_state().0;
+        let initial = system.initial_values();
         let longest = |ty: TypeId| {
             let pair = |low: i64| Self::over(system, &[(ty, Range { low, high: low + 1 })]);
             let values = system[ty].values().take(MOST_POINTS.min(system[ty].size()) - 1);
@@ -124,7 +124,7 @@ impl Symmetry {
             .filter(|&ty| system[ty].symmetric == Some(ty) && system[ty].size() > 1);
         let (most, mut count, mut chosen) =
             (MOST_PERMUTATIONS.min(MOST_ENTRIES / system.cell_count().max(1)), 1usize, Vec::new());
-        let initial = system.initial_state().0;
+        let initial = system.initial_values();
         for (ty, range) in bases.map(|ty| (ty, values(ty))).filter(|it| it.1.low < it.1.high) {
             let more = (1..=(range.high - range.low + 1) as usize).try_fold(count, usize::checked_mul);
             let keeps_initial = |_: &usize| {
@@ -146,7 +146,7 @@ impl Symmetry {
             types.push(Points { ty, first, count: (high - low + 1) as usize, low });
         }
         let kind = |ty: TypeId| types.iter().copied().find(|points| system[ty].symmetric == Some(points.ty));
-        let (initial, mut cells, mut classes) = (system.initial_state().0, Vec::new(), FxHashMap::default());
+        let (initial, mut cells, mut classes) = (system.initial_values(), Vec::new(), FxHashMap::default());
         for variable in system.variable_ids() {
             let (kinds, held) =
                 (key_types(system, variable).iter().map(|&ty| kind(ty)).collect_vec(), kind(system[variable].ty));

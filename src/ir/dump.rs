@@ -118,13 +118,13 @@ impl Dump<'_> {
             writeln!(out, "bound {:?}", bound.assumption)?;
         }
         writeln!(out)?;
-        let initial = system.initial_state();
+        let initial = system.initial_values();
         for id in system.variable_ids() {
             let variable = &system[id];
             let kind = if variable.kind == VariableKind::Plain { "var" } else { "counter" };
             let dims = if variable.dims.is_empty() { String::new() } else { format!("[{}]", names(&variable.dims)) };
             let values =
-                initial.0[system.cells(id)].iter().map(|&value| system.show_value(variable.ty, value)).join(", ");
+                initial[system.cells(id)].iter().map(|&value| system.show_value(variable.ty, value)).join(", ");
             let (ty, comment) = (&system[variable.ty].name, self.comment(variable.origin));
             writeln!(out, "{kind} {}{dims}: {ty} = {values}{comment}", variable.name)?;
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{ActionId, DefinitionId, EventId, LocalId, TableId, TypeId, VarId};
+use super::{ActionId, DefinitionId, EventId, LocalId, Range, TableId, TypeId, VarId};
 
 /// `And`, `Or` and `Ite` evaluate from the left and no further than needed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -200,6 +200,13 @@ impl Expr {
 
     pub fn differs(self, other: Self) -> Self {
         Self::binary(Op::Ne, self, other)
+    }
+
+    /// That it is in `allowed`, given that it is in `known`.
+    pub fn is_within(&self, known: Range, allowed: Range) -> Self {
+        let low = (known.low < allowed.low).then(|| self.clone().with(Op::Ge, allowed.low));
+        let high = (known.high > allowed.high).then(|| self.clone().with(Op::Le, allowed.high));
+        Self::all(low.into_iter().chain(high))
     }
 
     /// `self op constant`.

@@ -147,7 +147,7 @@ impl Interpreter<'_> {
                 if in_spare_slot || !system[system[*variable].ty].range().contains(after) {
                     return Err(Defect(format!("`{}`{indices:?} cannot hold {after}", system[*variable].name)));
                 }
-                let before = std::mem::replace(&mut attempt.state.0[cell], after);
+                let before = std::mem::replace(&mut attempt.state[cell], after);
                 Effect::Wrote { variable: *variable, indices, before, after }
             }
             StmtKind::Let(local, value) => {
@@ -207,7 +207,7 @@ impl Interpreter<'_> {
             Expr::Bool(value) => (*value).into(),
             Expr::Int(value) | Expr::Symbol(_, value) => *value,
             Expr::Read(variable, indices) => {
-                now.state.0[self.cell(*variable, &self.evaluate_all(indices, now, locals)?)?]
+                now.state[self.cell(*variable, &self.evaluate_all(indices, now, locals)?)?]
             }
             Expr::Lookup(table, key) => system[*table].get(&self.evaluate_all(key, now, locals)?),
             Expr::Local(local) => {

@@ -7,6 +7,7 @@ use crate::ir::{
 };
 use crate::replay::Step;
 use crate::source::Sources;
+use crate::source::text::with_values;
 
 /// How many objects are named, and how many lines are given.
 const MOST_NAMED: usize = 6;
@@ -86,13 +87,7 @@ impl Reasons<'_> {
     /// As it was written, with the values of quantified variables in their place.
     fn text(&self, part: &Part) -> String {
         let written = self.sources.text(part.span.file)[part.span.range()].split_whitespace().join(" ");
-        let mut text = String::new();
-        for (_, word) in &written.chars().chunk_by(|letter| letter.is_alphanumeric() || *letter == '_') {
-            let word: String = word.collect();
-            let bound = self.bound.iter().rev().find(|bound| bound.0 == word && !text.ends_with(['.', '"']));
-            text += &bound.map_or(word, |bound| self.moment.system.show(&bound.1));
-        }
-        text
+        with_values(&written, |word| Some(self.moment.system.show(&self.bound.iter().rfind(|it| it.0 == word)?.1)))
     }
 
     fn explain(&mut self, part: &Part) {

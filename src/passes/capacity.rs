@@ -66,7 +66,7 @@ impl<'a> MessageFlow<'a> {
 
     /// The most messages at any instance, also within a step. Nothing if that may be more than `limit`.
     pub fn most_waiting(&self, component: ComponentId, limit: i64) -> Option<i64> {
-        let (system, initial) = (self.system, self.system.initial_state().0);
+        let (system, initial) = (self.system, self.system.initial_values());
         let sets = system[component].messages.iter().filter_map(|&it| Multiset::counted_by(system, it));
         let cells = sets.flat_map(|set| {
             let first = system[set.counts].offset;

@@ -196,10 +196,7 @@ impl KnownRanges<'_> {
 
     /// The condition that `value` is in `allowed`, unless that is certain.
     fn within(&self, value: &Expr, allowed: Range) -> Option<Expr> {
-        let range = self.range(value);
-        let low = (range.low < allowed.low).then(|| value.clone().with(Op::Ge, allowed.low));
-        let high = (range.high > allowed.high).then(|| value.clone().with(Op::Le, allowed.high));
-        Some(Expr::all(low.into_iter().chain(high))).filter(|condition| *condition != Expr::TRUE)
+        Some(value.is_within(self.range(value), allowed)).filter(|condition| *condition != Expr::TRUE)
     }
 
     /// The preconditions for an expression to have a value.

@@ -15,7 +15,7 @@ pub struct Grounder<'a> {
 
 impl<'a> Grounder<'a> {
     pub fn new(system: &'a System) -> Self {
-        let mut constants: Vec<Option<i64>> = system.initial_state().0.into_iter().map(Some).collect();
+        let mut constants: Vec<Option<i64>> = system.initial_values().into_iter().map(Some).collect();
         let mut assigned = vec![false; system.variables.len()];
         for action in &system.actions {
             Stmt::visit_all(&action.effect, &mut |statement| {

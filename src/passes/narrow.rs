@@ -22,7 +22,7 @@ impl<'a> Narrowing<'a> {
         let initial = system.initial_state();
         let start = |id: VarId| {
             let (variable, ty) = (&system[id], &system[system[id].ty]);
-            let first = *initial.0[system.cells(id)].first().filter(|_| !system.is_inbox(id))?;
+            let first = *initial.elements(system, id).first().filter(|_| !system.is_inbox(id))?;
             match variable.is_counter() {
                 true => Some(Range { low: ty.low, high: ty.high.min(ty.low + 1) }),
                 false => (ty.symbols.is_empty() && ty.size() > WIDE).then(|| Range::only(first)),
@@ -63,7 +63,7 @@ impl<'a> Narrowing<'a> {
     pub fn apply(&self, system: &mut System) {
         let initial = system.initial_state();
         for (id, range) in self.narrowed() {
-            system[id].initial = initial.0[system.cells(id)].to_vec();
+            system[id].initial = initial.elements(system, id);
             system[id].ty = system.integers(range.low, range.high);
         }
     }
@@ -113,7 +113,7 @@ impl<'a> Narrowing<'a> {
 
     fn make_room_for(&mut self, variables: &[VarId], state: &State) {
         for &id in variables {
-            for &value in &state.0[self.system.cells(id)] {
+            for value in state.elements(self.system, id) {
                 self.include(id, Range::only(value));
             }
         }

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
-
 use super::value::{condition_in_parts, instances, value};
 use super::{Bindings, Declaration, Infix, Logic, Name, Prefix, Scope, Term, TermKind, condition, patterns};
 use crate::ir::{Expr, Formula, Goal, Observation, Observed, Paths, Property, Quantifier};
+use crate::source::text::with_values;
 use crate::source::{Diagnostic, Fallible};
 
 /// Adds a declaration to the scope's system. Standard properties come first, so that a clash is reported here.
@@ -177,17 +176,8 @@ fn within_size_limit(formula: Formula, term: &Term, bound: &Bindings) -> Fallibl
 
 /// The words of an atom, with the values of its quantified variables in their place.
 fn atom_text(scope: &mut dyn Scope, term: &Term, bound: &Bindings) -> String {
-    let text = term.text();
-    let is_word = |c: &char| c.is_alphanumeric() || *c == '_';
-    let mut written = String::new();
-    for (_, word) in &text.chars().chunk_by(is_word) {
-        let word: String = word.collect();
-        match bound.get(&word).map(|value| &value.expr) {
-            Some(value @ (Expr::Int(_) | Expr::Symbol(..))) if !written.ends_with('.') => {
-                written += &scope.system().show(value)
-            }
-            _ => written += &word,
-        }
-    }
-    written
+    with_values(&term.text(), |word| {
+        let value = Some(&bound.get(word)?.expr).filter(|value| matches!(value, Expr::Int(_) | Expr::Symbol(..)))?;
+        Some(scope.system().show(value))
+    })
 }

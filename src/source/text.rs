@@ -8,6 +8,17 @@ use pest::{Parser, RuleType};
 use super::{Diagnostic, Fallible, FileId, Span};
 use crate::limits;
 
+/// A text with values in the place of some names. A field or a quoted word is no such name.
+pub fn with_values(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
+    let mut written = String::new();
+    for (_, word) in &text.chars().chunk_by(|letter| letter.is_alphanumeric() || *letter == '_') {
+        let word: String = word.collect();
+        let value = if written.ends_with(['.', '"']) { None } else { value_of(&word) };
+        written += &value.unwrap_or(word);
+    }
+    written
+}
+
 /// A stretch of a file that one grammar reads.
 #[derive(Clone, Copy)]
 pub struct Excerpt<'a> {

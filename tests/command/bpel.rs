@@ -141,3 +141,35 @@ fn a_correlation_whose_alias_names_no_part_is_found() {
     folder.edit("trade.wsdl", r#"part="number"/>"#, r#"part="figure"/>"#);
     assert_has(&json(["inspect", &folder.file("trade.bpel")]).json["diagnostics"].to_string(), "SA00021");
 }
+
+#[test]
+fn scopes_are_undone_in_reverse_also_after_one_that_did_not_complete() {
+    let scope = |digit| format!("<scope><compensationHandler>@{digit}</compensationHandler><empty/></scope>");
+    let skipped = format!("<if><condition>false()</condition>{}</if>", scope(2));
+    let recovered = r#"<scope><faultHandlers><catchAll><empty/></catchAll></faultHandlers>
+        <compensationHandler>@2</compensationHandler><throw faultName="t:stop"/></scope>"#;
+    for between in [&skipped, recovered] {
+        let undone = format!(
+            r#"<scope><faultHandlers><catchAll><compensate/></catchAll></faultHandlers>
+            <sequence>{}{between}{}<throw faultName="t:stop"/></sequence></scope>"#,
+            scope(1),
+            scope(3)
+        );
+        assert_eq!(digits(&undone), ["31"]);
+    }
+}
+
+/// From some size on, the values of cells are no longer found by a search.
+#[test]
+fn a_long_row_of_compensable_scopes_has_a_model_of_its_size_and_the_same_verdicts() {
+    let with = |scopes: usize| {
+        let scope = "<scope><compensationHandler><empty/></compensationHandler><if><condition>$order.value = 7</condition>\
+            <throw faultName='t:stop'/></if></scope>";
+        let folder = Folder::copy_of("bpel/broken");
+        let file = folder.edit("missing_reply.bpel", "<if ", &format!("{}<if ", scope.repeat(scopes)));
+        (text(["translate", &file, "--to", "ir"]).stdout.len(), json(["check", &file]).violated().join(" "))
+    };
+    let (small, large) = (with(20), with(400));
+    assert_eq!(small.1, large.1);
+    assert!(large.0 < 40 * small.0, "{small:?} {large:?}");
+}

@@ -1,17 +1,43 @@
 use crate::common::*;
 
 /// Elements as `kind:id`, and flows as `from>to`. `inner` is more XML for the process.
-fn diagram(words: &str, inner: &str) -> Answer {
+fn process(words: &str, inner: &str) -> String {
     let element = |word: &str| match (word.split_once(':'), word.split_once('>')) {
         (Some((kind, id)), _) => format!(r#"<{kind} id="{id}"/>"#),
         (_, Some((from, to))) => format!(r#"<sequenceFlow id="{from}_{to}" sourceRef="{from}" targetRef="{to}"/>"#),
         _ => panic!("{word}"),
     };
     let elements: String = words.split_whitespace().map(element).collect();
-    let model = format!(
+    format!(
         r#"<definitions xmlns="http://www.omg.org/spec/BPMN/20100524/MODEL"><process id="p">{elements}{inner}</process></definitions>"#
-    );
-    on_text("check", "a.bpmn", &model, &[])
+    )
+}
+
+fn diagram(words: &str, inner: &str) -> Answer {
+    on_text("check", "a.bpmn", &process(words, inner), &[])
+}
+
+#[test]
+fn an_inclusive_join_waits_for_branches_of_any_length_also_in_a_loop() {
+    let nodes = "startEvent:s exclusiveGateway:m task:t inclusiveGateway:g task:a task:b task:c inclusiveGateway:j \
+        exclusiveGateway:x endEvent:e";
+    let flows = "s>m m>t t>g g>j g>a a>b b>c c>j j>x x>e";
+    diagram(&format!("{nodes} {flows}"), "").assert_holds();
+    diagram(&format!("{nodes} {flows} x>m"), "").assert_holds();
+}
+
+#[test]
+fn the_model_of_inclusive_gateways_in_a_row_grows_with_their_number() {
+    let size = |pairs: usize| {
+        let pair = |at: usize| {
+            let nodes = format!("inclusiveGateway:g{at} task:a{at} task:b{at} inclusiveGateway:j{at}");
+            format!("{nodes} j{}>g{at} g{at}>a{at} g{at}>b{at} a{at}>j{at} b{at}>j{at} ", at - 1)
+        };
+        let (folder, words) = (Folder::new(), String::from_iter((1..=pairs).map(pair)));
+        let file = folder.write("a.bpmn", process(&format!("startEvent:j0 {words}"), ""));
+        text(["translate", &file, "--to", "ir"]).stdout.len()
+    };
+    assert!(size(100) < 12 * size(10));
 }
 
 #[test]

@@ -17,7 +17,7 @@ fn builtin() -> Options {
 
 #[test]
 fn values_and_names_ask_for_the_same() {
-    assert_eq!(tracelift::engines().collect::<Vec<_>>(), ["auto", "builtin", "spin", "nusmv", "maria", "all"]);
+    assert_eq!(Vec::from_iter(tracelift::engines()).join(" "), "auto builtin symbolic spin nusmv maria all");
     assert_eq!("nusmv".parse(), Ok(EngineKind::NuSmv));
     assert!("tlc".parse::<EngineKind>().is_err());
     let model = load("obgg/two_locks.obgg");

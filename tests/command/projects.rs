@@ -215,50 +215,14 @@ fn hibernate_replaces_or_completes_the_tables_of_scripts_as_it_is_told() {
     }
 }
 
-const MASTER: &str = r#"<databaseChangeLog>
-  <property name="amount" value="varchar(9)" dbms="oracle"/><property name="amount" value="int"/>
-  <changeSet id="1"><createTable tableName="item">
-    <column name="id" type="bigint" autoIncrement="true"><constraints primaryKey="true"/></column>
-    <column name="stock" type="${amount}" defaultValueNumeric="0"/><column name="old" type="text"/>
-    <column name="gone" type="int"/></createTable>
-    <addNotNullConstraint tableName="item" columnName="stock"/><dropColumn tableName="item" columnName="gone"/>
-    <renameColumn tableName="item" oldColumnName="old" newColumnName="label"/>
-    <loadData tableName="item" file="items.csv" separator=";" relativeToChangelogFile="true"/></changeSet>
-  <changeSet id="2" context="test and !live"><dropTable tableName="item"/></changeSet>
-  <changeSet id="3"><preConditions onFail="MARK_RAN"><not><tableExists tableName="item"/></not></preConditions>
-    <createTable tableName="item"><column name="other" type="int"/></createTable></changeSet>
-  <includeAll path="db/changelog/later/"/>
-</databaseChangeLog>"#;
-const SHELVES: &str = "databaseChangeLog:
-  - changeSet:
-      id: 4
-      changes:
-        - createTable:
-            tableName: shelf
-            columns:
-              - column: {name: id, type: int, constraints: {primaryKey: true}}
-              - column: {name: item_id, type: bigint}
-        - addForeignKeyConstraint: {baseTableName: shelf, baseColumnNames: item_id, constraintName: holds,
-            referencedTableName: item, referencedColumnNames: id, onDelete: SET NULL}
-";
-const FORMATTED: &str = "--liquibase formatted sql
---changeset a:5
-alter table item add constraint in_stock check (stock >= 0)
---changeset a:6 dbms:oracle
-drop table shelf;
---changeset a:7
-alter table shelf add height int;
---rollback alter table shelf drop height;
-";
-
 fn with_changelog() -> Folder {
-    shop(&[
-        (&format!("{CHANGELOG}/master.xml"), MASTER),
-        (&format!("{CHANGELOG}/items.csv"), "id;stock;label\n1;0;it's\n"),
-        (&format!("{CHANGELOG}/later/1.yaml"), SHELVES),
-        (&format!("{CHANGELOG}/later/2.sql"), FORMATTED),
-        ("src/main/resources/application.properties", "spring.liquibase.contexts=test, live"),
-    ])
+    let folder = Folder::new();
+    for name in ["master.xml", "items.csv", "later/1.yaml", "later/2.sql", "../../application.properties"] {
+        let path = format!("{CHANGELOG}/{name}");
+        folder.write(&path, fixture(&format!("enterprise/changelog/{path}")));
+    }
+    folder.write("src/main/java/shop/Shop.java", format!("{IMPORTS}{STOCK}"));
+    folder
 }
 
 #[test]

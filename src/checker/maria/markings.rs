@@ -69,7 +69,7 @@ impl Printer<'_> {
         let types = fields.iter().map(|field| field.1).collect_vec();
         let (ty, tokens) = match self.holding(id) {
             Holding::Value => {
-                let token = self.array(&system[id].dims, system[id].ty, &initial.0[system.cells(id)]);
+                let token = self.array(&system[id].dims, system[id].ty, &initial.elements(system, id));
                 (format!("(1) {}", self.place_type(id)), vec![token])
             }
             Holding::Column(table) => {

@@ -33,7 +33,7 @@ impl Printer<'_> {
     }
 
     pub fn initial(&self, variable: VarId, instance: &[i64], rest: &[i64]) -> i64 {
-        cell(self.system, variable, &[instance, rest].concat()).map_or(0, |cell| self.initial.0[cell])
+        cell(self.system, variable, &[instance, rest].concat()).map_or(0, |cell| self.initial[cell])
     }
 
     pub fn read(&mut self, variable: VarId, indices: &[Expr], wanted: Sort) -> String {

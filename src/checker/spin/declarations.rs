@@ -50,7 +50,7 @@ impl Writer<'_, '_> {
     /// A variable without its first `keys` dimensions, which are those of its record.
     fn variable(&mut self, id: VarId, name: &str, keys: usize) -> String {
         let (system, printer) = (self.printer.system, &mut *self.printer);
-        let (variable, values) = (&system[id], &self.initial.0[system.cells(id)]);
+        let (variable, values) = (&system[id], &self.initial.elements(system, id));
         let is_global = matches!(printer.layout.places[id.index()], Place::Global(_));
         let first = values.first().copied().unwrap_or(0);
         // A list can have no negative value.

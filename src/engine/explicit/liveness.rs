@@ -71,7 +71,7 @@ impl Builtin {
             let mut search = Search::new(&system, &[], goal_set.needs(), self.tuning, budget)?;
             search.reductions.symmetry = symmetry;
             if let Some(atoms) = visible {
-                let Ok(stubborn) = Stubborn::new(&search.program, &system.initial_state(), Default::default()) else {
+                let Ok(stubborn) = Stubborn::new(&search.program, &system.initial_values(), Default::default()) else {
                     continue;
                 };
                 let (grounder, mut compiler) = (Grounder::new(&system), Compiler::new(&system));

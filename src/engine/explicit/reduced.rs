@@ -35,7 +35,7 @@ impl Builtin {
         let mut forced = FxHashSet::default();
         for _ in 0..MOST_ROUNDS {
             let mut search = Search::new(system, watched, Keep { edges: true, ..keep }, self.tuning, budget)?;
-            match Stubborn::new(&search.program, &system.initial_state(), forced.clone()) {
+            match Stubborn::new(&search.program, &system.initial_values(), forced.clone()) {
                 Ok(stubborn) => search.reductions.stubborn = Some(stubborn),
                 Err(why) => return Ok(Reduced::Unfit(why)),
             }

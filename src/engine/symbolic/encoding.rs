@@ -38,7 +38,7 @@ pub struct Encoding {
 
 impl Encoding {
     pub fn of(problem: &Problem, budget: &Budget) -> Result<Self, Undecided> {
-        let (system, program, initial) = (problem.system, &problem.program, problem.system.initial_state().0);
+        let (system, program, initial) = (problem.system, &problem.program, problem.system.initial_values());
         let (mut bounds, mut ranges) = (Bounds::new(program, &initial), Vec::new());
         for (variable, cell) in system.variable_ids().flat_map(|id| system.cells(id).map(move |cell| (id, cell))) {
             budget.proceed()?;

@@ -8,10 +8,11 @@ use super::deployment::Deployment;
 use super::environment::Endless;
 use super::events;
 use super::expand::{Copies, Request, expand, restarted};
-use super::graph::{Loops, concurrent_pools};
+use super::graph::{self, Loops, concurrent_pools};
 use super::model::{Definitions, Node, Repetition};
 use super::variables::{Liveness, Reopening, Variables};
 use crate::frontend::Reader;
+use crate::graph::NodeSet;
 
 pub struct Settings {
     pub instances: usize,
@@ -32,6 +33,9 @@ pub struct Analysis {
     pub rivals: IndexMap<usize, Vec<usize>>,
     /// The nodes that a property names.
     pub named: FxHashSet<usize>,
+    /// As the functions of these names in [`graph`] give them.
+    pub heights: Vec<usize>,
+    pub after_multiplying: NodeSet<usize>,
 }
 
 /// The multi-instance activities that have too much room or too little.
@@ -80,6 +84,8 @@ impl Analysis {
             throwers: events::throwers(&model),
             rivals: variables.rivals(&model, &is_concurrent),
             named: named.map(|it| it.0).collect(),
+            heights: graph::heights(&model),
+            after_multiplying: graph::after_multiplying(&model),
             variables,
             model,
         };

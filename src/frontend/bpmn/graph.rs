@@ -1,10 +1,10 @@
 //! Where tokens can go: what lies before and after a node, and the loops.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 
-use super::model::{Definitions, Kind};
+use super::model::{Definitions, Gateway, Kind, Node};
 use crate::graph::{NodeSet, Successors, components, reachable};
 
 /// Where a token can be: on a flow, or in a node that is running.
@@ -37,18 +37,69 @@ pub fn downstream(model: &Definitions, nodes: impl IntoIterator<Item = usize>) -
     reachable(nodes, |node| successors(model, node))
 }
 
-/// The places from which a token can get to a flow without passing `avoided`.
-pub fn upstream(model: &Definitions, flow: usize, avoided: usize) -> BTreeSet<Place> {
-    let before = |place| match place {
+fn places_before(model: &Definitions, place: Place, avoided: usize) -> impl Iterator<Item = Place> {
+    let places = match place {
         Place::Flow(flow) => Vec::from_iter(model.flows[flow].from.map(Place::Node)),
         Place::Node(node) if let Kind::Boundary { host, .. } = model.nodes[node].kind => {
             Vec::from_iter(host.map(Place::Node))
         }
         Place::Node(node) => model.nodes[node].incoming.iter().map(|&flow| Place::Flow(flow)).collect(),
     };
-    let places =
-        reachable([Place::Flow(flow)], |place| before(place).into_iter().filter(|&it| it != Place::Node(avoided)));
-    places.into_iter().collect()
+    places.into_iter().filter(move |&it| it != Place::Node(avoided))
+}
+
+/// The places from which a token can get to a flow without passing `avoided`.
+pub fn upstream(model: &Definitions, flow: usize, avoided: usize) -> BTreeSet<Place> {
+    reachable([Place::Flow(flow)], |place| places_before(model, place, avoided)).into_iter().collect()
+}
+
+/// For each node, a number that is no lower than those of the nodes after it, and the same only on a common cycle.
+pub fn heights(model: &Definitions) -> Vec<usize> {
+    let (mut heights, mut height) = (vec![0; model.nodes.len()], 0);
+    let number = |members: &[usize], _| {
+        height += 1;
+        members.iter().for_each(|&member| heights[member] = height);
+        true
+    };
+    components(model, 0..model.nodes.len(), |_| true, number);
+    heights
+}
+
+/// The places from which a token can get to some of the flows into a join but not to all, each with those flows.
+pub fn before_some_flows(model: &Definitions, heights: &[usize], join: usize) -> BTreeMap<Place, BTreeSet<usize>> {
+    let incoming = &model.nodes[join].incoming;
+    let with_height = |place| match place {
+        Place::Flow(flow) => (heights[model.flows[flow].to], place),
+        Place::Node(node) => (heights[node], place),
+    };
+    let mut reaches: BTreeMap<_, _> = incoming.iter().map(|&it| (Place::Flow(it), BTreeSet::from([it]))).collect();
+    let mut pending: BTreeSet<_> = reaches.keys().copied().map(with_height).collect();
+    while let Some((height, place)) = pending.pop_first() {
+        let flows = reaches[&place].clone();
+        for earlier in places_before(model, place, join) {
+            let known = reaches.entry(earlier).or_default();
+            if !flows.is_subset(known) {
+                known.extend(&flows);
+                pending.insert(with_height(earlier));
+            }
+        }
+        // Whatever lies before these leads to every flow, and to nothing that has been looked at.
+        if pending.iter().all(|(next, place)| *next > height && reaches[place].len() == incoming.len()) {
+            break;
+        }
+    }
+    let is_incoming = |place: &Place| matches!(*place, Place::Flow(flow) if model.flows[flow].to == join);
+    reaches.retain(|place, flows| flows.len() < incoming.len() && !is_incoming(place));
+    reaches
+}
+
+/// The nodes at which a second token can arrive on one flow: only a merge, a loop or a non-interrupting event sends one.
+pub fn after_multiplying(model: &Definitions) -> NodeSet<usize> {
+    let multiplies = |node: &Node| {
+        let merges = node.incoming.len() > 1 && node.kind != Kind::Gateway(Gateway::Parallel);
+        merges || node.is_non_interrupting() || node.activity().is_some_and(|it| it.quantities.1 > 1)
+    };
+    downstream(model, model.nodes.iter().positions(multiplies))
 }
 
 /// For each pool, whether it can have two tokens that move on their own.

@@ -50,7 +50,7 @@ impl Model {
         }
         let mut own = self.narrated.initial_state();
         let shared = self.layout.variables.values().copied().chain(self.phase.map(|it| it.0));
-        shared.flat_map(|it| self.narrated.cells(it)).for_each(|cell| own.0[cell] = state.0[cell]);
+        shared.flat_map(|it| self.narrated.cells(it)).for_each(|cell| own[cell] = state[cell]);
         own
     }
 

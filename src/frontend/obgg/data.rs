@@ -4,7 +4,7 @@
 
 use itertools::Itertools;
 
-use crate::ir::{BOOL, Expr, Observed, Op, Quantifier, Range, Stmt, System, TypeId, VarId};
+use crate::ir::{BOOL, Expr, Observed, Quantifier, Range, Stmt, System, TypeId, VarId};
 use crate::limits;
 use crate::property::{Sort, Term, Value};
 use crate::source::{Diagnostic, Fallible, Span};
@@ -58,10 +58,7 @@ impl Axis {
 
     /// The condition that a value is on the axis.
     pub fn has(self, value: &Expr, system: &System) -> Expr {
-        let range = system.range(value);
-        let low = (range.low < self.range.low).then(|| value.clone().with(Op::Ge, self.range.low));
-        let high = (range.high > self.range.high).then(|| value.clone().with(Op::Le, self.range.high));
-        Expr::all(low.into_iter().chain(high))
+        value.is_within(system.range(value), self.range)
     }
 
     /// The one of `cells` that stands at `index`, or the last.

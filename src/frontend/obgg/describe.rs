@@ -57,7 +57,8 @@ impl LoweredGrammar {
         let field = &self.schema.entities[entity].attributes[attribute];
         let first = system[self.storage.entities[entity].attributes[attribute]].offset
             + (slot as usize - 1) * field.shape.size();
-        [field.name.text.clone(), field.shape.show(&state.0[first..first + field.shape.size()], system)]
+        let values = (first..first + field.shape.size()).map(|cell| state[cell]).collect_vec();
+        [field.name.text.clone(), field.shape.show(&values, system)]
     }
 
     fn object(&self, system: &System, state: &State, object: Object) -> Option<String> {

@@ -111,8 +111,11 @@ impl Net {
 
     /// `{ready, buffer: 3}`.
     pub fn show_marking(&self, marking: &[i64]) -> String {
-        let marked = marking.iter().enumerate().filter(|&(_, &tokens)| tokens > 0);
-        format!("{{{}}}", marked.map(|(place, &tokens)| self.show_tokens(place, tokens)).join(", "))
+        self.show_marked(&marking.iter().copied().enumerate().filter(|it| it.1 > 0).collect())
+    }
+
+    pub fn show_marked(&self, marked: &BTreeMap<usize, i64>) -> String {
+        format!("{{{}}}", marked.iter().map(|(&place, &tokens)| self.show_tokens(place, tokens)).join(", "))
     }
 
     /// `put: {ready, free} -> {buffer: 2}`.

@@ -1,5 +1,9 @@
 //! Runs as firing sequences with their markings, and the net as a drawing.
 
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
 use super::net::{ArcKind, Net, Transition};
 use crate::frontend::Notation;
 use crate::ir::{Property, State, System};
@@ -13,10 +17,11 @@ impl Notation for Net {
     fn lift(&self, _system: &System, _sources: &Sources, run: &Run, _property: &Property) -> Story {
         let stopped = matches!(run.end, End::Stopped(..));
         let fired = run.steps.len() - usize::from(stopped);
+        let mut marked: BTreeMap<usize, i64> = run.initial.values().enumerate().filter(|it| it.1 > 0).collect();
         Story {
-            opening: vec![format!("initial marking {}", self.show_marking(&run.initial.0))],
-            scenes: (0..run.steps.len()).map(|step| self.scene(run, step, step < fired)).collect(),
-            ending: self.ending(&run.before(fired).0),
+            opening: vec![format!("initial marking {}", self.show_marked(&marked))],
+            scenes: (0..run.steps.len()).map(|step| self.scene(run, step, step < fired, &mut marked)).collect(),
+            ending: self.ending(&run.before(fired).values().collect_vec()),
             ..Story::default()
         }
     }
@@ -47,26 +52,31 @@ impl Notation for Net {
     }
 
     fn view(&self, _: &System, state: &State) -> View {
-        let marked = || self.places.iter().zip(&state.0).filter(|place| *place.1 > 0);
-        let marking =
-            ValueTable::new("marking", marked().map(|(place, tokens)| [place.node.label.clone(), tokens.to_string()]));
+        let marked = state.values().enumerate().filter(|it| it.1 > 0);
+        let marked = marked.map(|(at, tokens)| (&self.places[at].node, tokens)).collect_vec();
+        let rows = marked.iter().map(|(place, tokens)| [place.label.clone(), tokens.to_string()]);
         View {
-            tables: vec![marking],
-            tokens: marked().map(|(place, &tokens)| (place.node.id.clone(), tokens)).collect(),
+            tables: vec![ValueTable::new("marking", rows)],
+            tokens: marked.iter().map(|(place, tokens)| (place.id.clone(), *tokens)).collect(),
         }
     }
 }
 
 impl Net {
-    fn scene(&self, run: &Run, step: usize, completed: bool) -> Scene {
+    /// Brings `marked`, the places that hold tokens, up to date.
+    fn scene(&self, run: &Run, step: usize, completed: bool, marked: &mut BTreeMap<usize, i64>) -> Scene {
         let transition = &self.transitions[run.steps[step].call.action.index()];
-        let (before, after) = (&run.before(step).0, &run.steps[step].after.0);
+        let (before, after) = (run.before(step), &run.steps[step].after);
         let mut scene = Scene::new(step, &transition.node.label, transition.node.origin);
         scene.elements.push(transition.node.id.clone());
         for link in self.links(transition) {
             let place = &self.places[link.place].node;
             scene.elements.push(place.id.clone());
             if completed && before[link.place] != after[link.place] {
+                match after[link.place] {
+                    0 => marked.remove(&link.place),
+                    tokens => marked.insert(link.place, tokens),
+                };
                 scene.changes.push(Change::new(
                     &place.label,
                     before[link.place].to_string(),
@@ -75,7 +85,7 @@ impl Net {
             }
         }
         if completed {
-            scene.details.push((format!("marking {}", self.show_marking(after)), None));
+            scene.details.push((format!("marking {}", self.show_marked(marked)), None));
         }
         scene
     }

@@ -130,10 +130,10 @@ fn occurring(system: &System, mut unseen: Vec<(usize, (Kind, i64))>) -> (BTreeSe
     let moves = interpreter.moves().collect_vec();
     let (mut queue, mut effort, mut is_complete) = (Worklist::new([system.initial_state()]), 0, true);
     while let Some(state) = queue.pop().filter(|_| !unseen.is_empty()) {
-        seen.extend(unseen.iter().filter(|(cell, _)| state.0[*cell] > 0).map(|(_, value)| *value));
+        seen.extend(unseen.iter().filter(|(cell, _)| state[*cell] > 0).map(|(_, value)| *value));
         unseen.retain(|(_, value)| !seen.contains(value));
         for step in moves.iter().filter(|step| interpreter.guard_holds(&state, step).unwrap_or(true)) {
-            effort += state.0.len();
+            effort += system.cell_count();
             match interpreter.attempt(&state, step) {
                 Ok(next) if next.outcome == Outcome::Done && effort <= EFFORT => {
                     queue.push(next.state);

@@ -107,7 +107,7 @@ pub struct SymbolicExecutor<'a> {
 impl<'a> SymbolicExecutor<'a> {
     pub fn new(original: &'a System) -> Self {
         let grounder = Grounder::new(original);
-        let initial = original.initial_state().0.into_iter().enumerate();
+        let initial = original.initial_values().into_iter().enumerate();
         Self {
             original,
             system: original.clone(),

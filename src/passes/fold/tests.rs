@@ -137,7 +137,7 @@ fn assert_agrees(system: &System, folded: &Folded, state: &State, step: &Move, s
         let mut after = state.clone();
         for write in folded.writes.iter().filter(|write| value(&write.when) != 0) {
             let indices: Vec<i64> = write.indices.iter().map(value).collect();
-            after.0[system.cell(write.variable, &indices).unwrap()] = value(&write.value);
+            after[system.cell(write.variable, &indices).unwrap()] = value(&write.value);
         }
         assert_eq!(after, attempt.state, "seed {seed}");
     }
@@ -154,7 +154,7 @@ fn folded_effects_do_what_the_interpreter_does() {
         for step in Interpreter(&system).moves_of(ActionId(0)) {
             let ground = executor.instance(&step);
             for _ in 0..5 {
-                let state = State((0..13).map(|cell| rng.i64(0..if cell < 4 { 3 } else { 2 })).collect());
+                let state: State = (0..13).map(|cell| rng.i64(0..if cell < 4 { 3 } else { 2 })).collect();
                 assert_agrees(executor.system(), &open, &state, &step, seed);
                 match assert_agrees(executor.system(), &ground, &state, &step, seed) {
                     Outcome::Done => done += 1,

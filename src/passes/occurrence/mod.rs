@@ -113,12 +113,11 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(system: &'a System) -> Self {
-        let cells = system.initial_state().0.into_iter().map(Values::only).collect();
+        let cells = system.initial_values().into_iter().map(Values::only).collect();
         let required = system.actions.iter().map(|action| {
-            action.guard.conjuncts().iter().filter_map(|part| Multiset::required_by(system, part)).collect()
+            Vec::from_iter(action.guard.conjuncts().iter().filter_map(|part| Multiset::required_by(system, part)))
         });
-        let (required, mut required_in): (Vec<Vec<(usize, &[Expr])>>, _) =
-            (required.collect(), vec![Vec::new(); system.multisets.len()]);
+        let (required, mut required_in) = (Vec::from_iter(required), vec![Vec::new(); system.multisets.len()]);
         for (action, own) in system.action_ids().zip(&required) {
             own.iter().enumerate().for_each(|(at, element)| required_in[element.0].push((action, at)));
         }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::agenda::Agenda;
 use super::function::Function;
 use super::graph::{Branch, Graph, Op, Point, Step};
 use super::store::{Kind, Node, Store};
@@ -82,7 +83,7 @@ struct Analyser<'a> {
     index: Vec<usize>,
     domains: Vec<Domain>,
     tables: Vec<Table>,
-    has_grown: bool,
+    agenda: Agenda,
 }
 
 pub fn analyse(graph: &mut Graph, cells: &[Node], most_values: usize) -> Analysis {
@@ -96,7 +97,7 @@ pub fn analyse(graph: &mut Graph, cells: &[Node], most_values: usize) -> Analysi
     }
     cells.iter().enumerate().for_each(|(at, cell)| index[cell.0] = at);
     let domains = cells.iter().map(|_| Domain::default()).collect();
-    let mut analyser = Analyser { store: &graph.store, most_values, index, domains, tables, has_grown: false };
+    let mut analyser = Analyser { store: &graph.store, most_values, index, domains, tables, agenda: Agenda::default() };
     cells.iter().for_each(|&cell| _ = analyser.intern(cell, graph.store[cell].initial.clone()));
     let mut live = vec![false; graph.steps.len()];
     if !analyser.search(&graph.steps, &mut live) {
@@ -132,7 +133,7 @@ impl Analyser<'_> {
     fn intern(&mut self, cell: Node, value: Value) -> u32 {
         let domain = &mut self.domains[self.index[cell.0]];
         domain.position(&value).unwrap_or_else(|| {
-            self.has_grown = true;
+            self.agenda.wake(cell, &value);
             domain.positions.insert(value.clone(), domain.values.len() as u32);
             domain.values.push(value);
             domain.values.len() as u32 - 1
@@ -240,18 +241,25 @@ impl Analyser<'_> {
     }
 
     fn close(&mut self, steps: &[Step], live: &mut [bool]) {
-        self.has_grown = true;
-        while std::mem::take(&mut self.has_grown) {
-            for (step, live) in steps.iter().zip(&mut *live) {
-                if self.domain(step.from.cell).position(&step.from.label).is_some() && self.may_be(&step.guard)[1] {
-                    *live = true;
-                    self.spread(&step.ops);
-                }
+        self.agenda = Agenda::new(steps.len());
+        while let Some(at) = self.agenda.next_step() {
+            if self.has_value(steps[at].from.cell, &steps[at].from.label) && self.may_be(&steps[at].guard)[1] {
+                live[at] = true;
+                self.spread(&steps[at].ops);
             }
         }
     }
 
+    fn has_value(&mut self, cell: Node, value: &Value) -> bool {
+        let is_there = self.domain(cell).position(value).is_some();
+        if !is_there {
+            self.agenda.wait(cell, Some(value));
+        }
+        is_there
+    }
+
     fn spread(&mut self, ops: &[Op]) {
+        self.agenda.spend(ops.len());
         for op in ops {
             let (cell, values) = match op {
                 Op::Set(cell, term) => (*cell, self.values(term, Some(*cell))),
@@ -279,8 +287,14 @@ impl Analyser<'_> {
     fn values(&mut self, term: &Term, target: Option<Node>) -> Vec<Value> {
         match term {
             Term::Const(value) => vec![value.clone()],
-            Term::Cell(cell) => self.domain(*cell).values.clone(),
+            Term::Cell(cell) => {
+                self.agenda.wait(*cell, None);
+                self.agenda.spend(self.domain(*cell).values.len());
+                self.domain(*cell).values.clone()
+            }
             Term::Table(table) => {
+                self.tables[*table].cells.iter().for_each(|&cell| self.agenda.wait(cell, None));
+                self.agenda.spend(self.tables[*table].rows.len());
                 let sizes = self.tables[*table].cells.iter().map(|&cell| self.domain(cell).values.len()).collect_vec();
                 let rows = sizes.iter().fold(1usize, |rows, &size| rows.saturating_mul(size));
                 if rows > MOST_ROWS && sizes.len() > 1 {
@@ -304,6 +318,7 @@ impl Analyser<'_> {
     fn may_be(&mut self, term: &Term) -> [bool; 2] {
         match term {
             Term::Apply(junction @ (Function::And | Function::Or), parts) => {
+                self.agenda.spend(parts.len());
                 let parts = parts.iter().map(|part| self.may_be(part)).collect_vec();
                 let decisive = usize::from(*junction == Function::Or);
                 [0, 1].map(|it| {
@@ -315,8 +330,12 @@ impl Analyser<'_> {
                 [can_hold, can_fail]
             }
             Term::Apply(_, operands) if let [Term::Cell(cell), Term::Const(value)] = &operands[..] => {
-                let can_hold = self.domain(*cell).position(value).is_some();
-                [self.domain(*cell).values.len() > usize::from(can_hold), can_hold]
+                let can_hold = self.has_value(*cell, value);
+                let can_fail = self.domain(*cell).values.len() > usize::from(can_hold);
+                if !can_fail {
+                    self.agenda.wait(*cell, None);
+                }
+                [can_fail, can_hold]
             }
             Term::Apply(..) => [true, true],
             _ => {

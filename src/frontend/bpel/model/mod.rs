@@ -3,6 +3,7 @@
 //! `build` makes steps over symbolic cells. `slice` keeps the cells that matter, `inputs` finds what the environment
 //! may send, and `analysis` which values each cell can then have. `lower` writes the result as variables and actions.
 
+mod agenda;
 mod analysis;
 mod atoms;
 mod build;

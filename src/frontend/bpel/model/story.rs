@@ -97,7 +97,7 @@ impl<'a> StoryBuilder<'a> {
 
     fn write(&mut self, cell: Node, offset: usize, position: i64) {
         let before = self.value(cell);
-        self.state.0[offset] = position;
+        self.state[offset] = position;
         let (after, entry) = (self.value(cell), &self.model.store[cell]);
         let is_plain = entry.kind == Kind::Data || matches!(after, Value::Bool(_));
         let is_shown = entry.declared

@@ -1,15 +1,13 @@
 //! Gateways. The inclusive join follows section 13.4.3 of the standard.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use super::builder::{Builder, Verb};
 use super::fragment::{Fragment, chain};
 use super::notes::{Incident, Lifecycle, Status};
 use crate::frontend::bpmn::data::{Tree, Truth};
-use crate::frontend::bpmn::graph::{Place, upstream};
-use crate::frontend::bpmn::model::{Gateway, Guard, Kind};
+use crate::frontend::bpmn::graph::before_some_flows;
+use crate::frontend::bpmn::model::{Gateway, Guard};
 use crate::ir::{BOOL, Expr, Stmt};
 
 const ALWAYS: &Tree<Truth> = &Tree::Leaf(Truth::True);
@@ -148,17 +146,7 @@ impl<'a> Builder<'a> {
     fn parallel_join(&mut self, at: usize) -> Vec<Fragment> {
         let (model, incoming) = (self.model, &self.model.nodes[at].incoming);
         let mut joins = Vec::from_iter(incoming.iter().map(|&flow| self.take(flow)).reduce(Fragment::then));
-        // Only a merge, a loop or a non-interrupting event puts a second token on a flow.
-        let multiplies = |place: Place| {
-            let Place::Node(node) = place else { return false };
-            let node = &model.nodes[node];
-            let merges = node.incoming.len() > 1 && node.kind != Kind::Gateway(Gateway::Parallel);
-            merges || node.is_non_interrupting() || node.activity().is_some_and(|it| it.quantities.1 > 1)
-        };
-        if incoming.len() > 1
-            && model.platform_of(at).counts_tokens
-            && incoming.iter().any(|&flow| upstream(model, flow, at).into_iter().any(multiplies))
-        {
+        if incoming.len() > 1 && model.platform_of(at).counts_tokens && self.analysis.after_multiplying.contains(&at) {
             let lacks_one = Fragment::given(!joins[0].guard.clone());
             joins.push(lacks_one.then(self.take_any(incoming, incoming.len() as i64)));
         }
@@ -167,13 +155,10 @@ impl<'a> Builder<'a> {
 
     /// It waits for every token that can reach an empty incoming flow and no full one.
     fn inclusive_join(&self, at: usize) -> Fragment {
-        let (node, tokens, mut reaches) = (&self.model.nodes[at], self.tokens, BTreeMap::<Place, Vec<usize>>::new());
-        for &flow in &node.incoming {
-            let places = upstream(self.model, flow, at).into_iter().filter(|&place| place != Place::Flow(flow));
-            places.for_each(|place| reaches.entry(place).or_default().push(flow));
-        }
+        let (node, tokens) = (&self.model.nodes[at], self.tokens);
+        let reaches = before_some_flows(self.model, &self.analysis.heights, at).into_iter();
         let any_full = |flows: &[usize]| Expr::any(flows.iter().map(|&flow| tokens.has_token(flow)));
-        let groups = reaches.into_iter().map(|(place, flows)| (flows, place)).into_group_map().into_iter().sorted();
+        let groups = reaches.map(|(place, flows)| (Vec::from_iter(flows), place)).into_group_map().into_iter().sorted();
         let none_due = groups
             .map(|(flows, places)| any_full(&flows).or(!Expr::any(places.into_iter().map(|it| tokens.is_held(it)))));
         let takes =

@@ -59,7 +59,7 @@ pub fn declare_standard(analysis: &Analysis, tokens: &Tokens, race: Option<FlagI
         condition: Expr::any(copies.iter().flat_map(|copy| copy.1.clone())),
     });
     // The first formula follows from the second. It only extends a counter-example to the deadlock, if there is one.
-    let is_live = Formula::atom(!system.is_deadlock(), "not stuck");
+    let is_live = !Formula::atom(system.is_deadlock(), "stuck");
     let can_end = Formula::atom(system.ends_properly.clone(), "the end").eventually().on(Paths::Some);
     let is_read = at_most(0, tokens.messages.values().copied().collect());
     let standard = [

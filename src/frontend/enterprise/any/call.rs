@@ -108,7 +108,7 @@ impl Leaves<'_> {
     /// An absent row and a null have their canonical empty values, as in every other state.
     pub fn rows(&mut self, circuit: &mut Circuit) -> Cells {
         let (system, layout) = (self.system, &self.model.layout);
-        let mut cells = system.initial_state().0.iter().map(|&value| circuit.constant(value)).collect_vec();
+        let mut cells = system.initial_values().iter().map(|&value| circuit.constant(value)).collect_vec();
         for (table, key) in
             layout.keys(system).into_iter().flat_map(|(table, keys)| keys.into_iter().map(move |key| (table, key)))
         {

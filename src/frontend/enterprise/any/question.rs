@@ -232,7 +232,7 @@ impl Part {
         let made = self.call.moves.iter().filter(|it| value(&it.0) != 0);
         let moves =
             made.map(|(_, action, arguments)| Move { action: *action, args: arguments.iter().map(value).collect() });
-        (State(self.call.first.iter().map(value).collect()), moves.collect())
+        (self.call.first.iter().map(value).collect(), moves.collect())
     }
 
     /// The same for a pair, as far as it takes to violate the property.
@@ -254,7 +254,7 @@ impl Part {
                     let fails = |state: &_| interpreter.holds(invariant, state, None).is_ok_and(|holds| !holds);
                     let fails_at_commit = attempt.log.iter().any(|record| match &record.effect {
                         Effect::Wrote { variable, indices, after, .. } => {
-                            self.system.cell(*variable, indices).map(|cell| state.0[cell] = *after).is_none()
+                            self.system.cell(*variable, indices).map(|cell| state[cell] = *after).is_none()
                         }
                         Effect::Noted(note, _) => Some(*note) == self.model.marks.commit && fails(&state),
                         Effect::Flagged(_) => false,

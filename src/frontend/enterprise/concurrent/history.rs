@@ -227,7 +227,7 @@ impl<'m> History<'m> {
                 .rows
                 .iter()
                 .flat_map(|it| cells(it.0).zip(cells(it.1)))
-                .for_each(|(to, from)| rows.0[to] = attempt.state.0[from]);
+                .for_each(|(to, from)| rows[to] = attempt.state[from]);
             self.serial.push((orders.steps[at].clone(), rows));
             state = attempt.state;
         }

@@ -86,8 +86,20 @@ pub fn unsupported(span: Span, what: impl std::fmt::Display) -> Diagnostic {
     )
 }
 
+/// The parts of a condition that are not among those of another. Paths mostly begin alike.
+fn missing<'a>(condition: &'a Expr, known: &'a Expr) -> impl Iterator<Item = &'a Expr> {
+    let (parts, known) = (condition.conjuncts(), known.conjuncts());
+    let common = parts.iter().zip(known).take_while(|(one, other)| one == other).count();
+    parts[common..].iter().filter(|part| !known.contains(part))
+}
+
+/// Whether a condition has every part of another.
+pub fn includes(condition: &Expr, other: &Expr) -> bool {
+    missing(other, condition).next().is_none()
+}
+
 fn without(condition: &Expr, known: &Expr) -> Expr {
-    Expr::all(condition.conjuncts().iter().filter(|part| !known.conjuncts().contains(part)).cloned())
+    Expr::all(missing(condition, known).cloned())
 }
 
 impl Flow {
@@ -133,9 +145,8 @@ impl Flow {
 
     fn holds(&self, condition: &Expr) -> bool {
         let path = self.path.borrow();
-        let on_path = |part: &Expr| path.conjuncts().contains(part);
-        let refuted = |paths: &Vec<Expr>| paths.iter().any(|path| path.conjuncts().iter().all(on_path));
-        on_path(condition)
+        let refuted = |paths: &Vec<Expr>| paths.iter().any(|earlier| includes(&path, earlier));
+        path.conjuncts().contains(condition)
             || self.refuted.borrow().get(&negate(condition)).is_some_and(refuted)
             || match condition {
                 Expr::Bool(value) => *value,
@@ -147,14 +158,17 @@ impl Flow {
 
     /// What is still open of a condition on the current path.
     pub fn residual(&self, condition: &Expr) -> Expr {
-        let (here, truth) = (self.truth_table(&self.path.borrow()), self.truth_table(condition));
+        let path = self.path();
+        let (here, truth) = (self.truth_table(&path), self.truth_table(condition));
         if here.may_hold() && !here.and(truth.negated()).may_hold() {
             return Expr::TRUE;
         }
-        if here.may_hold() && !here.and(truth).may_hold() || self.holds(&negate(condition)) {
+        // Most conditions that fail are paths into another branch, which shows where they part from this one.
+        let has_parted = missing(condition, &path).next().is_some_and(|part| self.holds(&negate(part)));
+        if has_parted || here.may_hold() && !here.and(truth).may_hold() || self.holds(&negate(condition)) {
             return Expr::FALSE;
         }
-        Expr::all(condition.conjuncts().iter().filter(|part| !self.holds(part)).cloned())
+        Expr::all(missing(condition, &path).filter(|part| !self.holds(part)).cloned())
     }
 
     pub fn may_hold(&self, condition: &Expr) -> bool {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::Flow;
+use super::{Flow, includes};
 use crate::ir::Expr;
 
 pub struct Variable<T> {
@@ -20,7 +20,7 @@ impl<T: Clone> Variable<T> {
         let when = flow.path_since(&self.born);
         if when != Expr::FALSE {
             let mut history = self.history.borrow_mut();
-            history.retain(|(earlier, _)| !when.conjuncts().iter().all(|part| earlier.conjuncts().contains(part)));
+            history.retain(|(earlier, _)| !includes(earlier, &when));
             history.push((when, value));
         }
     }

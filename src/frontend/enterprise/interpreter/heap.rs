@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::value::{Data, Items, Kind, Scalar, Target, Value};
 use crate::frontend::enterprise::draft::negate;
-use crate::frontend::enterprise::flow::{Constant, Flow, Variable};
+use crate::frontend::enterprise::flow::{Constant, Flow, Variable, includes};
 use crate::frontend::enterprise::java::ClassId;
 use crate::ir::{Expr, Op};
 use crate::source::Span;
@@ -172,7 +172,7 @@ impl<'a> Heap<'a> {
     pub fn forget_changes(&self, object: usize) {
         let path = self.flow.path();
         let mut changes = std::mem::take(&mut self.objects.borrow_mut()[object].changes);
-        changes.retain(|change| !path.conjuncts().iter().all(|part| change.when.conjuncts().contains(part)));
+        changes.retain(|change| !includes(&change.when, &path));
         for change in &mut changes {
             change.when = change.when.clone().and(negate(&self.flow.compact(self.flow.path_since(&change.when))));
         }

@@ -2,6 +2,7 @@
 //! once for each run.
 
 use itertools::Itertools;
+use rustc_hash::FxHashMap;
 
 use super::context::Context;
 use super::emitter::Emitter;
@@ -10,12 +11,15 @@ use super::threads::Threads;
 use crate::frontend::bpel::model::graph::{Op, Point};
 use crate::frontend::bpel::model::store::Node;
 use crate::frontend::bpel::model::term::Term;
+use crate::frontend::bpel::syntax::{Activity, ActivityId, ActivityKind, Scope};
 use crate::ir;
 
 /// The scopes directly inside one scope that can be compensated.
 struct InstalledHandlers {
     /// How many of them have completed.
     count: Node,
+    /// As which number a scope completes, where that is always the same.
+    fixed_ranks: FxHashMap<ActivityId, usize>,
     handlers: Vec<InstalledHandler>,
 }
 
@@ -36,18 +40,45 @@ pub struct Compensation {
     owners: Vec<InstalledHandlers>,
 }
 
+pub fn has_compensation(activity: &Activity) -> bool {
+    activity.descendants().filter_map(Activity::handlers).any(|handlers| handlers.compensation.is_some())
+}
+
+/// Numbers the scopes that complete one after another or else end their owner. Gives false at the first that may not.
+fn rank_in_order(activity: &Activity, ranks: &mut FxHashMap<ActivityId, usize>) -> bool {
+    let is_never_skipped = activity.targets.is_empty();
+    match (&activity.kind, activity.handlers()) {
+        (ActivityKind::Sequence(parts), _) if is_never_skipped => parts.iter().all(|it| rank_in_order(it, ranks)),
+        _ if !has_compensation(activity) => true,
+        (_, Some(handlers)) if is_never_skipped && handlers.catches.is_empty() && handlers.catch_all.is_none() => {
+            ranks.insert(activity.id, ranks.len() + 1);
+            true
+        }
+        _ => false,
+    }
+}
+
 impl Compensation {
-    pub fn open_owner(&mut self, out: &mut Emitter, context: &Context) -> usize {
+    pub fn open_owner(&mut self, out: &mut Emitter, context: &Context, scope: Option<&Scope>) -> usize {
+        let mut fixed_ranks = FxHashMap::default();
+        if let Some(scope) = scope.filter(|it| it.on_events.is_empty() && it.on_alarms.is_empty()) {
+            rank_in_order(&scope.body, &mut fixed_ranks);
+        }
         let count =
             out.graph.store.counter(context.frame.node, &format!("completed in {}", context.title), 0, context.origin);
-        self.owners.push(InstalledHandlers { count, handlers: Vec::new() });
+        self.owners.push(InstalledHandlers { count, fixed_ranks, handlers: Vec::new() });
         self.owners.len() - 1
     }
 
-    pub fn install(&mut self, out: &mut Emitter, outer: &Context, rank: Node) -> Vec<Op> {
-        let Some(count) = outer.owner.map(|owner| self.owners[owner].count) else { return Vec::new() };
-        out.graph.store[count].most = out.graph.store[count].most.map(|most| most + 1);
-        vec![Op::Set(count, count.read().plus(1)), Op::Set(rank, count.read())]
+    pub fn install(&mut self, out: &mut Emitter, outer: &Context, scope: ActivityId, rank: Node) -> Vec<Op> {
+        let Some(InstalledHandlers { count, fixed_ranks, .. }) = outer.owner.map(|owner| &self.owners[owner]) else {
+            return Vec::new();
+        };
+        out.graph.store[*count].most = out.graph.store[*count].most.map(|most| most + 1);
+        match fixed_ranks.get(&scope) {
+            Some(&fixed) => vec![Op::Set(*count, Term::count(fixed)), Op::Set(rank, Term::count(fixed))],
+            None => vec![Op::Set(*count, count.read().plus(1)), Op::Set(rank, count.read())],
+        }
     }
 
     pub fn add_handler(&mut self, outer: &Context, handler: InstalledHandler) {
@@ -66,7 +97,8 @@ impl Compensation {
         target: Option<&str>,
         next: Vec<Op>,
     ) -> Vec<Op> {
-        let Some(InstalledHandlers { count, handlers }) = context.compensates.map(|owner| &self.owners[owner]) else {
+        let Some(InstalledHandlers { count, handlers, .. }) = context.compensates.map(|owner| &self.owners[owner])
+        else {
             return next;
         };
         let (count, chosen) = (

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::builder::Builder;
+use super::compensation::has_compensation;
 use super::context::{Context, Frame};
 use super::emitter::Emitter;
 use super::handlers::Exits;
@@ -36,10 +37,6 @@ struct ScopeParts<'a> {
     activity: Option<&'a Activity>,
     scope: Option<&'a Scope>,
     handlers: &'a Handlers,
-}
-
-fn has_compensation(activity: &Activity) -> bool {
-    activity.descendants().filter_map(Activity::handlers).any(|handlers| handlers.compensation.is_some())
 }
 
 fn counter_type(name: &Name) -> VariableType {
@@ -93,7 +90,8 @@ pub fn scope<'a>(
             .then(|| builder.out.cell(&inner, &format!("{} was completed as number", outer.title), Kind::Control));
         let leave = match rank {
             Some(rank) => {
-                [vec![Op::clear(inner.thread)], builder.compensation.install(&mut builder.out, outer, rank)].concat()
+                let install = builder.compensation.install(&mut builder.out, outer, activity.id, rank);
+                [vec![Op::clear(inner.thread)], install].concat()
             }
             None => vec![Op::clear(inner.frame.node)],
         };
@@ -235,7 +233,7 @@ fn with_handlers<'a>(
     entry: &ScopeEntry<'a>,
     exits: Exits,
 ) -> Vec<Op> {
-    let (owner, handlers) = (builder.compensation.open_owner(&mut builder.out, inner), parts.handlers);
+    let (owner, handlers) = (builder.compensation.open_owner(&mut builder.out, inner, parts.scope), parts.handlers);
     let working = builder.out.cell(inner, &format!("{} is working", inner.title), Kind::Control);
     let body = Context { owner: Some(owner), repeats: false, ..builder.open_region(inner) };
     let unused: Vec<Op> = handlers.bodies().flat_map(|it| links::eliminate(&mut builder.out, inner, it)).collect();
