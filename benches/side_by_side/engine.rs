@@ -4,17 +4,14 @@ use std::path::Path;
 
 use tempfile::TempDir;
 
-use crate::measure::{ROOT, measure, median, ours, prepare, shell, tracelift};
+use crate::measure::{ROOT, in_turns, measure, median, ours, prepare, shell, tracelift};
 use crate::models;
 
 const READERS_WRITERS: &str = "fixtures/obgg/readers_writers.obgg";
 const COMPILE: &str = "gcc -w -O2 -DSAFETY -DNOREDUCE -o pan pan.c";
 
-fn on_threads(case: &str, settings: &str, model: &str, threads: &[u8]) {
-    for threads in threads {
-        let words = format!("explore --engine builtin --threads {threads} {settings}");
-        ours(3, &words, model).row(case, &format!("tracelift, {threads} thread(s)"));
-    }
+fn on_one_thread(case: &str, settings: &str, model: &str) {
+    ours(3, &format!("explore --engine builtin --threads 1 {settings}"), model).row(case, "tracelift, one thread");
 }
 
 pub fn readers_and_writers(_: &[String]) {
@@ -24,11 +21,17 @@ pub fn readers_and_writers(_: &[String]) {
     let whole = format!("spin -o2 -DR=2 -DW=2 -a {baseline}.pml; gcc -w -O0 -DSAFETY -o pan pan.c; ./pan");
     median(3, &mut shell(at, &whole)).row("2+2", "spin + gcc -O0 + pan");
 
-    on_threads("6+6", "--set READERS=6 --set WRITERS=6", READERS_WRITERS, &[1, 2]);
     prepare(at, &format!("spin -o2 -DR=6 -DW=6 -a {baseline}.pml; {COMPILE}; gcc -O3 -march=native -o c {baseline}.c"));
-    median(3, &mut shell(at, "./pan -n -m5000000 -w24")).row("6+6", "pan");
+    let explore = |threads: u8| {
+        tracelift(
+            &format!("explore --engine builtin --threads {threads} --set READERS=6 --set WRITERS=6"),
+            READERS_WRITERS,
+        )
+    };
+    let measured = in_turns(7, &mut [explore(1), explore(2), shell(at, "./pan -n -m5000000 -w24"), shell(at, "./c")]);
+    let names = ["tracelift, one thread", "tracelift, two threads", "pan", "C for this one model"];
+    measured.iter().zip(names).for_each(|(measured, name)| measured.row("6+6", name));
     on_our_promela(at);
-    median(3, &mut shell(at, "./c")).row("6+6", "C for this one model");
     ours(3, "explore --engine builtin --reduce partial-order --set READERS=6 --set WRITERS=6", READERS_WRITERS)
         .row("6+6", "tracelift, partial-order reduction");
 }
@@ -84,7 +87,7 @@ pub fn protocols(files: &[String]) {
 }
 
 pub fn growth(_: &[String]) {
-    on_threads("7+7", "--set READERS=7 --set WRITERS=7", READERS_WRITERS, &[1]);
+    on_one_thread("7+7", "--set READERS=7 --set WRITERS=7", READERS_WRITERS);
 }
 
 /// SPIN gets the PROMELA that `explore --engine spin` writes.
@@ -93,7 +96,7 @@ fn against_pan(case: &str, settings: &str, model: &str) {
     measure(tracelift(&format!("explore --engine spin {settings}"), model).arg("--keep").arg(folder.path()));
     let at = folder.path().join("spin");
     prepare(&at, &format!("spin -o2 -a model.pml; {COMPILE} -DVECTORSZ=4096"));
-    on_threads(case, settings, model, &[1]);
+    on_one_thread(case, settings, model);
     // A stack that is too small cuts the search short, and one that is too large takes time to clear.
     let mut searches = [1_000_000, 10_000_000]
         .into_iter()

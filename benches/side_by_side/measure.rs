@@ -81,7 +81,19 @@ pub fn measure(command: &mut Command) -> Measured {
 
 /// The run with the median time.
 pub fn median(runs: usize, command: &mut Command) -> Measured {
-    let mut all: Vec<Measured> = (0..runs).map(|_| measure(command)).collect();
-    all.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    all.swap_remove(runs / 2)
+    middle((0..runs).map(|_| measure(command)).collect())
+}
+
+/// The same for programs that take turns, so that a change in the machine's speed meets them all.
+pub fn in_turns(rounds: usize, commands: &mut [Command]) -> Vec<Measured> {
+    let mut runs: Vec<Vec<Measured>> = commands.iter().map(|_| Vec::new()).collect();
+    for _ in 0..rounds {
+        commands.iter_mut().zip(&mut runs).for_each(|(command, runs)| runs.push(measure(command)));
+    }
+    runs.into_iter().map(middle).collect()
+}
+
+fn middle(mut runs: Vec<Measured>) -> Measured {
+    runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    runs.swap_remove(runs.len() / 2)
 }

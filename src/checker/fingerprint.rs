@@ -13,7 +13,7 @@ const DIGITS: usize = 16;
 /// but not comments, lines or properties, since a run stays a run when those change.
 pub fn fingerprint(system: &System) -> String {
     let mut digest = Digest { system, hash: 0xcbf2_9ce4_8422_2325, seen: BTreeSet::new() };
-    digest.add(format_args!("{:?}", system.initial_state()));
+    digest.add(format_args!("State({:?})", system.initial_values()));
     for variable in &system.variables {
         digest.add(format_args!("{} {:?}", variable.name, system[variable.ty].range()));
     }

@@ -2,6 +2,7 @@
 //! successors, so it spares most visits to the large table.
 
 use super::layout::width;
+use super::memory::prefetch;
 
 /// It has to stay in a core's own cache.
 const MOST_WORDS: usize = 1 << 15;
@@ -19,11 +20,22 @@ impl StateCache {
         Self { slots, states: stored.repeat(slots) }
     }
 
+    #[inline(always)]
+    fn start(&self, hash: u64, words: usize) -> usize {
+        ((hash >> 48) as usize & (self.slots - 1)) * words
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64, words: usize) {
+        prefetch(self.states.as_ptr().wrapping_add(self.start(hash, words)));
+    }
+
     /// Puts a state in, and gives whether it was there. It does not branch, since the answer cannot be predicted.
     #[inline(always)]
     pub fn repeats<const W: usize>(&mut self, hash: u64, state: &[u64]) -> bool {
         let words = width::<W>(state.len());
-        let slot = &mut self.states[((hash >> 48) as usize & (self.slots - 1)) * words..][..words];
+        let start = self.start(hash, words);
+        let slot = &mut self.states[start..][..words];
         let mut difference = 0;
         for word in 0..words {
             difference |= std::mem::replace(&mut slot[word], state[word]) ^ state[word];

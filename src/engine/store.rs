@@ -212,9 +212,13 @@ impl Shared<'_> {
         batch.hashes.resize(count, 0);
         let (states, hashes) = (&mut batch.words[..], &mut batch.hashes[..]);
         for at in first..count {
-            let state = &states[at * words..][..words];
-            hashes[kept] = hash(state);
-            let is_new = !cache.repeats::<W>(hashes[kept], state);
+            hashes[at] = hash(&states[at * words..][..words]);
+            cache.prefetch(hashes[at], words);
+        }
+        for at in first..count {
+            let hash = hashes[at];
+            let is_new = !cache.repeats::<W>(hash, &states[at * words..][..words]);
+            hashes[kept] = hash;
             if W == 0 {
                 states.copy_within(at * words..(at + 1) * words, kept * words);
             }

@@ -15,7 +15,9 @@ use super::stubborn::{Scratch, Stubborn};
 use super::symmetry::Symmetry;
 
 /// Steps whose targets a thread stores at a time.
-const BATCH_STEPS: usize = 256;
+const BATCH_STEPS: usize = 512;
+/// Steps whose targets it hashes at a time. Longer loops end less often, and each end is a mispredicted branch.
+const HASH_STEPS: usize = 64;
 
 #[derive(Default)]
 pub struct Reductions {
@@ -141,6 +143,7 @@ impl Worker {
         self.steps.clear();
         self.step_ends.clear();
         self.batch.clear();
+        let mut hashed = 0;
         for number in self.block.clone() {
             let (first_step, first_word) = (self.steps.len(), self.batch.words.len());
             chunk.store.read::<W>(number, state);
@@ -155,12 +158,16 @@ impl Worker {
             if chunk.reductions.stubborn.is_some() || chunk.reductions.symmetry.is_some() {
                 self.reduce(chunk, expander, (number, state), (first_step, first_word), stops).map_err(overflow)?;
             }
-            match &mut self.cache {
-                Some(cache) => chunk.store.hash_uncached::<W>(&mut self.batch, cache),
-                None => chunk.store.hash_batch::<W>(&mut self.batch),
-            }
             self.step_ends.push(self.steps.len());
-            if self.steps.len() >= BATCH_STEPS {
+            let is_last = self.steps.len() >= BATCH_STEPS || number + 1 == self.block.end;
+            if is_last || self.steps.len() >= hashed + HASH_STEPS {
+                match &mut self.cache {
+                    Some(cache) => chunk.store.hash_uncached::<W>(&mut self.batch, cache),
+                    None => chunk.store.hash_batch::<W>(&mut self.batch),
+                }
+                hashed = self.steps.len();
+            }
+            if is_last {
                 break;
             }
         }

@@ -162,14 +162,15 @@ fn scopes_are_undone_in_reverse_also_after_one_that_did_not_complete() {
 /// From some size on, the values of cells are no longer found by a search.
 #[test]
 fn a_long_row_of_compensable_scopes_has_a_model_of_its_size_and_the_same_verdicts() {
-    let with = |scopes: usize| {
-        let scope = "<scope><compensationHandler><empty/></compensationHandler><if><condition>$order.value = 7</condition>\
-            <throw faultName='t:stop'/></if></scope>";
+    let scope = "<scope><compensationHandler><empty/></compensationHandler>\
+        <if><condition>$order.value = 7</condition><throw faultName='t:stop'/></if></scope>";
+    let run = |scopes: usize, words: &[&str]| {
         let folder = Folder::copy_of("bpel/broken");
         let file = folder.edit("missing_reply.bpel", "<if ", &format!("{}<if ", scope.repeat(scopes)));
-        (text(["translate", &file, "--to", "ir"]).stdout.len(), json(["check", &file]).violated().join(" "))
+        text([words, &[&file]].concat())
     };
-    let (small, large) = (with(20), with(400));
-    assert_eq!(small.1, large.1);
-    assert!(large.0 < 40 * small.0, "{small:?} {large:?}");
+    let size = |scopes: usize| run(scopes, &["translate", "--to", "ir"]).stdout.len();
+    assert!(size(800) < size(400) * 21 / 10);
+    let violated = |scopes: usize| run(scopes, &["check"]).stdout.matches("\n  violated").count();
+    assert_eq!([violated(2), violated(400)], [3, 3]);
 }

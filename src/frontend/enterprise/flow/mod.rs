@@ -98,7 +98,7 @@ pub fn includes(condition: &Expr, other: &Expr) -> bool {
     missing(other, condition).next().is_none()
 }
 
-fn without(condition: &Expr, known: &Expr) -> Expr {
+pub fn without(condition: &Expr, known: &Expr) -> Expr {
     Expr::all(missing(condition, known).cloned())
 }
 

@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::{Modelled, order};
 use crate::frontend::enterprise::draft::negate;
+use crate::frontend::enterprise::flow::without;
 use crate::frontend::enterprise::interpreter::{Call, Items, Java, Kind, Mutability, Shape, Target, Value};
 use crate::frontend::enterprise::java::{Class, Form, Type};
 use crate::ir::{Expr, Op};
@@ -157,8 +158,7 @@ pub fn remove_where(java: &Java, list: usize, doomed: Vec<Expr>) -> Expr {
     for (at, condition) in doomed.iter().enumerate() {
         let present = java.heap.list(list).items[at].0.clone();
         // Where it is not there, it does not matter whether it is doomed.
-        let beyond =
-            Expr::all(condition.conjuncts().iter().filter(|part| !present.conjuncts().contains(part)).cloned());
+        let beyond = without(condition, &present);
         resize(java, list, condition);
         let removed = java.flow.path_since(&java.heap.list(list).born).and(beyond);
         java.heap.list_mut(list).items[at].0 = java.flow.compact(present.and(negate(&removed)));
