@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::measure::{measure, tracelift};
 use crate::models;
 
-const LIMITS: &str = "--timeout 15 --memory 8GB";
+const LIMITS: &str = "--timeout 30 --memory 8GB";
 
 fn count(case: &str, settings: &str, model: &str) {
     for engine in ["symbolic", "nusmv", "builtin"] {

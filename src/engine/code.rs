@@ -9,6 +9,9 @@ use crate::ir::{
     ActionId, Defect, Expr, Failure, FlagId, LocalId, Op, Range, Stmt, StmtKind, System, TableId, TypeId, VarId,
 };
 
+/// A junction with more parts is not simply evaluated from the left.
+const WIDE: usize = 64;
+
 #[derive(Debug)]
 pub enum Value {
     Constant(i64),
@@ -182,6 +185,8 @@ pub struct Evaluator<'a> {
     pub raised: Vec<FlagId>,
     /// Set if the code did what its checks should have prevented.
     pub broken: std::cell::Cell<bool>,
+    /// Which part decided the last wide junction.
+    pub decisive: std::cell::Cell<usize>,
 }
 
 impl Evaluator<'_> {
@@ -235,6 +240,8 @@ impl Evaluator<'_> {
             }
             Value::Local(local) => self.locals[*local],
             Value::Not(inner) => (!self.holds(inner, words)).into(),
+            Value::All(items) if items.len() > WIDE => (!self.has_part(false, items, words)).into(),
+            Value::Any(items) if items.len() > WIDE => self.has_part(true, items, words).into(),
             Value::All(items) => items.iter().all(|item| self.holds(item, words)).into(),
             Value::Any(items) => items.iter().any(|item| self.holds(item, words)).into(),
             Value::Binary(op, operands) => {
@@ -245,6 +252,15 @@ impl Evaluator<'_> {
             Value::Ended => self.ended.into(),
             Value::Beyond => self.beyond.into(),
         }
+    }
+
+    /// States that are looked at in turn differ little, so a part near the one that decided last mostly does so now.
+    /// Only the test of a cell can be taken out of its order, since any other may rely on those before it.
+    fn has_part(&self, wanted: bool, items: &[Value], words: &[u64]) -> bool {
+        let decides = |&at: &usize| self.holds(&items[at], words) == wanted;
+        let near = self.decisive.get().saturating_sub(WIDE / 8)..items.len().min(self.decisive.get() + WIDE / 8);
+        let is_test = |&at: &usize| matches!(items[at], Value::CellWith(_, op, _) if op.is_comparison());
+        near.filter(is_test).chain(0..items.len()).find(decides).map(|at| self.decisive.set(at)).is_some()
     }
 
     fn position(&self, position: &Position, words: &[u64]) -> Option<i64> {

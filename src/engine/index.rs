@@ -6,12 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::code::Value;
 use super::layout::{Field, Layout};
-use crate::ir::Op;
+use crate::ir::{ActionId, Op};
 
 /// Higher values of a cell get no list of their own.
 const MOST_VALUES: i64 = 1 << 20;
 
-/// Each condition is filed under one thing that it needs: a cell with a given value, or a cell above its lowest.
+/// Each condition is filed under one thing that it needs: a cell with a given value, a cell above its lowest, or an
+/// enabled action. One that no state of the layout can meet is left out.
 #[derive(Default)]
 pub struct Index {
     always: Vec<u32>,
@@ -22,12 +23,14 @@ pub struct Index {
     /// For each of those bits, the bits of its cell and the conditions that need it.
     by_bit: Vec<(u64, std::ops::Range<usize>)>,
     raised: Vec<u32>,
+    by_action: FxHashMap<ActionId, Vec<u32>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Need {
     Raised(usize),
     Equal(usize, i64),
+    Enabled(ActionId),
 }
 
 fn needs(condition: &Value, layout: &Layout) -> Vec<Need> {
@@ -35,6 +38,7 @@ fn needs(condition: &Value, layout: &Layout) -> Vec<Need> {
         let (cell, op, constant) = match *part {
             Value::Cell(cell) => (cell, Op::Ne, 0),
             Value::CellWith(cell, op, constant) => (cell, op, constant),
+            Value::Enabled(action) => return Some(Need::Enabled(action)),
             _ => return None,
         };
         let Field { mask, low, .. } = layout.fields[cell];
@@ -50,15 +54,30 @@ fn needs(condition: &Value, layout: &Layout) -> Vec<Need> {
     }
 }
 
+/// Whether a condition may have a truth value in some state that fits the layout.
+fn may_be(wanted: bool, condition: &Value, layout: &Layout) -> bool {
+    match *condition {
+        Value::CellWith(cell, op @ (Op::Lt | Op::Le | Op::Gt | Op::Ge), constant) => {
+            let Field { mask, low, .. } = layout.fields[cell];
+            [low, low.saturating_add_unsigned(mask)].iter().any(|&end| op.apply(end, constant) == Some(wanted.into()))
+        }
+        Value::Not(ref inner) => may_be(!wanted, inner, layout),
+        Value::Any(ref parts) if wanted => parts.iter().any(|part| may_be(wanted, part, layout)),
+        Value::All(ref parts) if !wanted => parts.iter().any(|part| may_be(wanted, part, layout)),
+        _ => true,
+    }
+}
+
 impl Index {
     pub fn new<'a>(conditions: impl Iterator<Item = &'a Value>, layout: &Layout) -> Self {
-        let needs: Vec<Vec<Need>> = conditions.map(|condition| needs(condition, layout)).collect();
+        let possible = conditions.zip(0..).filter(|(condition, _)| may_be(true, condition, layout));
+        let needs: Vec<(Vec<Need>, u32)> = possible.map(|(condition, at)| (needs(condition, layout), at)).collect();
         let mut demand: FxHashMap<Need, usize> = FxHashMap::default();
-        needs.iter().flatten().for_each(|&need| *demand.entry(need).or_default() += 1);
+        needs.iter().flat_map(|it| &it.0).for_each(|&need| *demand.entry(need).or_default() += 1);
         let mut index =
             Self { raised_bits: vec![0; layout.words], by_bit: vec![(0, 0..0); layout.words * 64], ..Self::default() };
         let (mut raised, mut equal) = (BTreeMap::<usize, Vec<u32>>::new(), BTreeMap::<usize, Vec<Vec<u32>>>::new());
-        for (needs, condition) in needs.iter().zip(0..) {
+        for (needs, condition) in needs {
             // The rarest need is the most selective.
             match needs.iter().min_by_key(|need| demand[need]) {
                 Some(&Need::Raised(cell)) => raised.entry(cell).or_default().push(condition),
@@ -67,6 +86,7 @@ impl Index {
                     lists.resize(lists.len().max(at + 1), Vec::new());
                     lists[at].push(condition);
                 }
+                Some(&Need::Enabled(action)) => index.by_action.entry(action).or_default().push(condition),
                 None => index.always.push(condition),
             }
         }
@@ -79,6 +99,13 @@ impl Index {
             index.by_bit[first_bit..][..mask.count_ones() as usize].fill((mask << shift, start..index.raised.len()));
         }
         index
+    }
+
+    /// Only properties ask what is enabled. `try_each` leaves these out.
+    #[inline]
+    pub fn needing(&self, actions: impl Iterator<Item = ActionId>) -> impl Iterator<Item = u32> {
+        let actions = actions.take(if self.by_action.is_empty() { 0 } else { usize::MAX });
+        actions.filter_map(|action| self.by_action.get(&action)).flatten().copied()
     }
 
     #[inline(always)]

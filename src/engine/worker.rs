@@ -233,13 +233,17 @@ impl Worker {
         first_step: usize,
     ) -> Result<(), Overflow> {
         let (seen, steps) = (&mut self.hits.watched, &self.steps[first_step..]);
+        let (program, index) = (chunk.program, &chunk.program.watch_index);
         let mut look = |state: &[u64]| {
-            chunk.program.watch_index.try_each(state, |watch| {
+            let mut test = |watch: u32| {
                 if seen[watch as usize].is_none() && expander.watch_holds(watch as usize, state, steps) {
                     seen[watch as usize] = Some(number as u32);
                 }
                 Ok(())
-            })
+            };
+            let actions = steps.iter().map(|step| program.instances[step.0 as usize].call.action);
+            index.needing(actions).try_for_each(&mut test)?;
+            index.try_each(state, test)
         };
         match chunk.reductions.symmetry.as_ref().filter(|it| it.needs_images) {
             None => look(state),

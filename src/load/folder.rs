@@ -24,25 +24,25 @@ pub struct Split {
     pub warnings: Vec<results::Diagnostic>,
 }
 
-/// Without what is hidden, installed or built.
-pub fn files(folder: &Path) -> Fallible<Vec<PathBuf>> {
+/// Its files without what is hidden, installed or built, and a warning for each folder in it that cannot be listed.
+pub fn list(folder: &Path) -> Fallible<(Vec<PathBuf>, Vec<Diagnostic>)> {
     let is_left_out = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         let is_built = BUILT.iter().any(|(own, build)| name == *own && entry.path().with_file_name(build).is_file());
         entry.depth() > 0 && (name.starts_with('.') || name == "node_modules" || is_built)
     };
-    let entries =
-        WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_left_out(entry)).flatten();
-    let files = entries
-        .filter(|entry| !entry.file_type().is_dir())
+    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_left_out(entry));
+    let (files, failures): (Vec<_>, Vec<_>) = entries
+        .filter_ok(|entry| !entry.file_type().is_dir())
+        .map_ok(DirEntry::into_path)
         .take(limits::PROJECT_FILES + 1)
-        .map(DirEntry::into_path)
-        .collect_vec();
-    if files.len() > limits::PROJECT_FILES {
+        .partition_result();
+    if files.len() + failures.len() > limits::PROJECT_FILES {
         let message = format!("`{}` holds more than {} files", folder.display(), limits::PROJECT_FILES);
         return Err(Diagnostic::error("too-large", message).help("name the folder that holds the models"));
     }
-    Ok(files)
+    let warning = |failure| Diagnostic::warning("not-checked", format!("a folder is left out: {failure}"));
+    Ok((files, failures.into_iter().map(warning).collect()))
 }
 
 pub fn formalism_of(path: &Path) -> Option<&'static Formalism> {
@@ -50,10 +50,12 @@ pub fn formalism_of(path: &Path) -> Option<&'static Formalism> {
     FORMALISMS.iter().find(|formalism| (formalism.recognises)(&probe))
 }
 
-/// Whether a file is a model by itself. A UML profile only serves others.
+/// Whether a file is a model by itself, or a link that should lead to one. A UML profile only serves others.
 fn is_model_file(path: &Path) -> bool {
     let is_profile = path.file_stem().is_some_and(|stem| extension(Path::new(stem)) == "profile");
-    path.is_file() && !is_profile && formalism_of(path).is_some_and(|it| !PROJECTS.contains(&it.name))
+    (path.is_file() || !path.exists())
+        && !is_profile
+        && formalism_of(path).is_some_and(|it| !PROJECTS.contains(&it.name))
 }
 
 fn is_application_settings(path: &Path) -> bool {
@@ -63,12 +65,13 @@ fn is_application_settings(path: &Path) -> bool {
 /// Anything but one folder that holds several models, or one in a file or a folder of its own, stays as it is.
 pub fn split(input: &Input) -> Result<Split, Error> {
     let whole = |warnings| Ok(Split { inputs: vec![(input.name(), input.clone())], warnings });
-    let refusal = |problem: Diagnostic| Error::from(results::Diagnostic::located(&problem, &Sources::default()));
+    let located = |problem: &Diagnostic| results::Diagnostic::located(problem, &Sources::default());
+    let refusal = |problem: Diagnostic| Error::from(located(&problem));
     let [folder] = &input.paths[..] else { return whole(Vec::new()) };
     if !folder.is_dir() || input.formalism.is_some() {
         return whole(Vec::new());
     }
-    let (files, probe) = (files(folder).map_err(refusal)?, Probe::of(folder));
+    let ((files, unlisted), probe) = (list(folder).map_err(refusal)?, Probe::of(folder));
     let mut models = files
         .iter()
         .filter(|file| is_application_settings(file))
@@ -93,7 +96,7 @@ pub fn split(input: &Input) -> Result<Split, Error> {
         );
         let warning =
             Diagnostic::warning("not-checked", message).help("check each by its path, or the folder with `--from`");
-        return whole(vec![results::Diagnostic::located(&warning, &Sources::default())]);
+        return whole(vec![located(&warning)]);
     } else if models.len() > 1
         && !(input.formulas.is_empty() && input.property_files.is_empty() && input.shown.is_empty())
     {
@@ -112,5 +115,5 @@ pub fn split(input: &Input) -> Result<Split, Error> {
         let (paths, formalism) = (vec![model.0.to_owned()], formalism.map(|it| it.name.to_owned()));
         (name(model), Input { paths, formalism, options, is_one_of_many: models.len() > 1, ..input.clone() })
     };
-    Ok(Split { inputs: models.iter().map(own).collect(), warnings: Vec::new() })
+    Ok(Split { inputs: models.iter().map(own).collect(), warnings: unlisted.iter().map(located).collect() })
 }

@@ -99,7 +99,7 @@ struct Reading {
 fn read(input: &Input) -> Reading {
     let mut reader =
         Reader { inputs: input.paths.clone(), progress: input.progress, only: input.only.clone(), ..Reader::default() };
-    let formalism = choose_formalism(input, &mut reader.sources);
+    let formalism = choose_formalism(input, &mut reader);
     let formalism = reader.or_report(formalism);
     let parts = formalism.and_then(|formalism| parts(input, formalism, &mut reader));
     let systems = || parts.iter().flatten().map(|part| &part.design.system);
@@ -174,15 +174,17 @@ fn fairness_assumptions(system: &System) -> Vec<String> {
     kinds.into_iter().filter_map(line).collect()
 }
 
-fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static Formalism> {
+fn choose_formalism(input: &Input, reader: &mut Reader) -> Fallible<&'static Formalism> {
     let names = || FORMALISMS.iter().map(|formalism| formalism.name);
     let Some(first) = input.paths.first() else {
         return Err(Diagnostic::error("usage", "no model was given").help("name its file or its folder"));
     };
     if let Some(missing) = input.paths.iter().find(|path| !path.exists()) {
-        sources.read(missing)?;
+        reader.sources.read(missing)?;
     }
-    input.paths.iter().filter(|path| path.is_dir()).try_for_each(|path| folder::files(path).map(drop))?;
+    for folder in input.paths.iter().filter(|path| path.is_dir() && !input.is_one_of_many) {
+        reader.diagnostics.extend(folder::list(folder)?.1);
+    }
     if let Some(name) = &input.formalism {
         let named = FORMALISMS.iter().find(|formalism| formalism.name.eq_ignore_ascii_case(name));
         return named.ok_or_else(|| Diagnostic::unknown("formalism", name, names()));
@@ -193,7 +195,7 @@ fn choose_formalism(input: &Input, sources: &mut Sources) -> Fallible<&'static F
     });
     recognised.ok_or_else(|| {
         Diagnostic::error("unknown-format", format!("cannot tell what kind of model `{}` is", first.display()))
-            .at(Span::start_of(sources.add(&first.display().to_string(), "")))
+            .at(Span::start_of(reader.sources.add(&first.display().to_string(), "")))
             .help(format!("name its formalism with `--from`: {}", names().join(", ")))
     })
 }

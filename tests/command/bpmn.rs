@@ -213,3 +213,15 @@ fn a_call_graph_that_is_too_large_is_checked_one_process_at_a_time() {
     );
     assert_has(&answer.json["assumptions"].to_string(), "too large to search whole");
 }
+
+#[test]
+fn a_fault_at_the_far_end_of_a_long_process_is_found() {
+    let tasks: String = (1..=200).map(|at| format!("task:t{at} t{}>t{at} ", at - 1)).collect();
+    let ending = |split: &str, join: &str| {
+        let nodes = format!("startEvent:t0 {tasks} {split}Gateway:g task:a task:b {join}Gateway:j task:c endEvent:e");
+        diagram(&format!("{nodes} t200>g g>a g>b a>j b>j j>c c>e"), "")
+    };
+    ending("exclusive", "exclusive").assert_holds();
+    assert_eq!(ending("parallel", "exclusive").violated(), ["safe", "proper_completion"]);
+    assert_eq!(ending("exclusive", "parallel").violated(), ["option_to_complete", "no_dead_activities", "no_deadlock"]);
+}

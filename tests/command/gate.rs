@@ -53,6 +53,19 @@ fn a_model_that_cannot_be_read_fails_the_folder_and_the_others_are_checked() {
 }
 
 #[test]
+fn a_link_to_no_model_and_a_folder_that_cannot_be_listed_are_named() {
+    let folder = Folder::new();
+    folder.write("good.obgg", counter(2));
+    assert_eq!(folder.shell("mkdir -m 0 locked && ln -s nowhere gone.obgg").code, 0);
+    let answer = check_in(&folder, &["."]);
+    assert_eq!((models(&answer), answer.code), (vec!["good.obgg".to_owned()], 2));
+    assert_has(&answer.diagnostics("error")[0], "gone.obgg");
+    // Root can list any folder.
+    let is_locked = std::fs::read_dir(folder.file("locked")).is_err();
+    assert_eq!(answer.diagnostics("warning").concat().contains("a folder is left out"), is_locked);
+}
+
+#[test]
 fn a_configured_application_stays_one_model_and_names_what_else_is_there() {
     let folder = Folder::copy_of("orders");
     folder.write("notes/bad.obgg", counter(4));
