@@ -41,7 +41,10 @@ pub fn list(folder: &Path) -> Fallible<(Vec<PathBuf>, Vec<Diagnostic>)> {
         let message = format!("`{}` holds more than {} files", folder.display(), limits::PROJECT_FILES);
         return Err(Diagnostic::error("too-large", message).help("name the folder that holds the models"));
     }
-    let warning = |failure| Diagnostic::warning("not-checked", format!("a folder is left out: {failure}"));
+    let warning = |failure: walkdir::Error| {
+        let (path, why) = (failure.path().unwrap_or(folder).display(), failure.io_error().into_iter().join(""));
+        Diagnostic::warning("not-checked", format!("`{path}` is left out: {why}"))
+    };
     Ok((files, failures.into_iter().map(warning).collect()))
 }
 

@@ -225,3 +225,10 @@ fn a_fault_at_the_far_end_of_a_long_process_is_found() {
     assert_eq!(ending("parallel", "exclusive").violated(), ["safe", "proper_completion"]);
     assert_eq!(ending("exclusive", "parallel").violated(), ["option_to_complete", "no_dead_activities", "no_deadlock"]);
 }
+
+#[test]
+fn a_form_that_does_not_parse_gets_a_warning() {
+    let folder = Folder::copy_of("cases/bpmn/form-is-required");
+    folder.write("review.form", "{\"id\": \"review\",\n}");
+    assert_has(&json(["check", &folder.file("")]).diagnostics("warning").concat(), "trailing comma at line 2");
+}

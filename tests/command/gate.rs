@@ -62,7 +62,7 @@ fn a_link_to_no_model_and_a_folder_that_cannot_be_listed_are_named() {
     assert_has(&answer.diagnostics("error")[0], "gone.obgg");
     // Root can list any folder.
     let is_locked = std::fs::read_dir(folder.file("locked")).is_err();
-    assert_eq!(answer.diagnostics("warning").concat().contains("a folder is left out"), is_locked);
+    assert_eq!(answer.diagnostics("warning").concat().contains("locked` is left out: Permission denied"), is_locked);
 }
 
 #[test]

@@ -363,3 +363,21 @@ fn init_writes_what_was_inferred() {
     let after = inspect(&folder);
     assert_eq!((section(&after, "Rules"), entry_points(&after)), (section(&before, "Rules"), entry_points(&before)));
 }
+
+#[test]
+fn settings_that_do_not_parse_get_a_warning_that_quotes_nothing() {
+    let settings = "spring:\n  datasource:\n\tpassword: hunter2\n";
+    let folder = shop(&[("src/main/resources/application.yml", settings)]);
+    let output = text(["inspect", &folder.file("")]);
+    assert_has(&output.stderr, "application.yml:3 are not read");
+    assert!(!output.stderr.contains("hunter2"));
+}
+
+#[test]
+fn rows_that_cannot_be_loaded_prove_nothing() {
+    let folder = with_changelog();
+    folder.write(&format!("{CHANGELOG}/items.csv"), "id,stock,label\n1,0,a\n");
+    let seeded = json(["check", &folder.file(""), "--start", "seeded"]);
+    assert_eq!([seeded.verdict("in_stock"), seeded.verdict("no_dead_transactions")], ["unknown"; 2]);
+    assert_eq!(json(["check", &folder.file("")]).verdict("in_stock"), "violated");
+}

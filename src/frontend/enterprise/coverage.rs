@@ -95,6 +95,16 @@ pub fn list(reader: &mut Reader, app: &Application, gaps: &[Gap]) {
     }
 }
 
+/// Other first rows allow other runs, so only a run that is shown decides a standard property.
+pub fn doubt_standard(system: &mut System, unknown_rows: &[Gap]) {
+    let Some(first) = unknown_rows.first() else { return };
+    for property in &mut system.properties {
+        property
+            .caveat
+            .get_or_insert(format!("it depends on what is not checked: {}; see \"Not checked\"", first.name));
+    }
+}
+
 /// Says beside each standard verdict how many entry points it leaves out.
 pub fn qualify_standard(system: &mut System, gaps: &[Gap]) {
     let note = match gaps.iter().filter(|gap| gap.switch.is_some()).count() {

@@ -94,6 +94,7 @@ fn read(reader: &mut Reader) -> Option<Design> {
     let home = reader.config.and_then(|file| Path::new(reader.sources.name(file)).parent().map(Path::to_path_buf));
     let root = home.unwrap_or_else(|| inputs[0].clone());
     let mut platform = Platform::of(&root, reader.config.is_some());
+    reader.diagnostics.extend(platform.project.applications().flat_map(|it| it.warnings.clone()));
     let plan = Plan::of(reader, &platform.project, &config);
     let mut listed = |list: &[config::Text], extension| project::listed(reader, &root, list, extension, reader.config);
     let (models, properties) = (listed(&config.models, "java"), listed(&config.properties, "props"));

@@ -28,7 +28,7 @@ struct Built<'a> {
     schedule: Option<Schedule>,
 }
 
-/// Whether the search from the inserted rows is small, and every writer can commit in it.
+/// Whether the inserted rows are known, the search from them is small, and every writer can commit in it.
 pub fn is_small<'a>(reader: &mut Reader, app: &mut Application<'a>, request: &Request<'a, '_>) -> bool {
     let (reported, mut entries) = (
         reader.diagnostics.len(),
@@ -39,7 +39,9 @@ pub fn is_small<'a>(reader: &mut Reader, app: &mut Application<'a>, request: &Re
         settle(reader, app, &mut entries, &mentions, (request.name, Start::Seeded, &Transaction::writes));
     reader.diagnostics.truncate(reported);
     let fits = !entries.modelled.is_empty() && entries.gaps.iter().all(|gap| gap.problem.code != "too-large");
-    fits && built.is_ok_and(|(system, _)| model::trial::is_small_and_live(&system, &draft))
+    fits && built.is_ok_and(|(system, model)| {
+        model.layout.unknown_rows.is_empty() && model::trial::is_small_and_live(&system, &draft)
+    })
 }
 
 fn build<'a>(
@@ -122,7 +124,9 @@ pub fn sequences<'a>(
     if !request.is_selective {
         gaps.extend(coverage::other_writers(app, &draft.reached, &request.unnamed));
     }
-    gaps.extend(coverage::unknown_rows(app, &model));
+    let unknown_rows = coverage::unknown_rows(app, &model);
+    coverage::doubt_standard(&mut system, &unknown_rows);
+    gaps.extend(unknown_rows);
     coverage::list(reader, app, &gaps);
     coverage::qualify_standard(&mut system, &gaps);
     let is_inert = !has_named_calls && model::trial::is_inert(&system, &draft, &model.layout);

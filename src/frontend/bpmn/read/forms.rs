@@ -8,7 +8,7 @@ use serde_json::Value as Json;
 
 use super::elements::{extensions, is_set};
 use crate::frontend::bpmn::data::{Assignment, Shape, Term, Value, path_of};
-use crate::source::xml;
+use crate::source::{Diagnostic, Fallible, FileId, Span, xml};
 
 /// A choice that is not required may be left empty.
 fn field(name: &str, type_name: &str, mut offered: Vec<Value>, is_required: bool) -> Assignment {
@@ -37,7 +37,16 @@ pub fn declared_fields(element: Xml) -> Vec<Assignment> {
     fields.chain(extensions(element, "formProperty")).filter_map(declared).collect()
 }
 
-/// A form of Camunda's form editor.
+/// A file of Camunda's form editor: its id, its place and its fields. Other programs use the ending too, so a failure is a warning.
+pub fn read(file: FileId, text: &str) -> Fallible<(String, Span, Vec<Assignment>)> {
+    let start = Span::start_of(file);
+    let unread = |why: String| Diagnostic::warning("not-read", format!("this form is not read: {why}")).at(start);
+    let form: Json = serde_json::from_str(text).map_err(|error| unread(error.to_string()))?;
+    let id = form["id"].as_str().ok_or_else(|| unread("it has no `id`".into()))?;
+    Ok((id.to_owned(), start, json_fields(&form)))
+}
+
+/// The fields of such a form, or of a group in it.
 pub fn json_fields(form: &Json) -> Vec<Assignment> {
     let own = |component: &Json| {
         let is_written = ["readonly", "disabled"].iter().all(|it| component[it] != true);

@@ -9,7 +9,7 @@ use super::layout::{name_of, text_of};
 use super::vendor::Vendor;
 use super::yaml::{self, Value, Yaml};
 use crate::frontend::enterprise::sql::plain;
-use crate::source::Sources;
+use crate::source::{Diagnostic, Fallible, Sources};
 
 /// Placeholders that are replaced in one value, which ends a circle of them.
 const REPLACEMENTS: usize = 32;
@@ -40,6 +40,8 @@ pub struct Properties {
     values: Document,
     /// The active profiles that the settings name.
     pub profiles: Vec<String>,
+    /// Of the files that do not parse, and so set nothing.
+    pub warnings: Vec<Diagnostic>,
 }
 
 /// The profile of `application-NAME.yml`, which is empty for the file that all share.
@@ -60,13 +62,15 @@ impl Properties {
             let is_in_config = path.parent().is_some_and(|it| it.ends_with("config"));
             (profile_of(path).is_some(), is_in_config, name_of(path).ends_with(".properties"))
         };
-        let read = |path: &&Path| {
-            let profile = profile_of(path).unwrap_or("").to_owned();
-            documents(path, &filtered(text_of(path), built)).into_iter().map(move |it| (profile.clone(), it))
-        };
-        let all = files.iter().sorted_by_key(precedence).flat_map(read).collect_vec();
+        let (mut properties, mut all) = (Self::default(), Vec::new());
+        for path in files.iter().sorted_by_key(precedence) {
+            let (profile, text) = (profile_of(path).unwrap_or(""), filtered(text_of(path), built));
+            match documents(path, &text) {
+                Ok(documents) => all.extend(documents.into_iter().map(|it| (profile, it))),
+                Err(problem) => properties.warnings.push(unread(path, &text, &problem)),
+            }
+        }
         let condition = |document: &Document| ON_PROFILE.iter().find_map(|key| document.get(&plain(key))).cloned();
-        let mut properties = Self::default();
         let shared = all.iter().filter(|it| it.0.is_empty() && condition(&it.1).is_none());
         properties.values.extend(shared.flat_map(|it| it.1.clone()));
         properties.profiles = properties.active_profiles();
@@ -171,22 +175,30 @@ fn filtered(text: String, built: &FxHashMap<String, String>) -> String {
     result
 }
 
-/// A file that does not parse sets nothing.
-fn documents(path: &Path, text: &str) -> Vec<Document> {
+fn documents(path: &Path, text: &str) -> Fallible<Vec<Document>> {
     let file = Sources::default().add("", "");
-    match name_of(path).rsplit('.').next() {
+    Ok(match name_of(path).rsplit('.').next() {
         Some("properties") => text.replace("\r\n", "\n").replace("\\\n", "").split("\n#---").map(assignments).collect(),
         Some("xml") => {
-            let Ok(document) = crate::source::xml::parse(file, text) else { return Vec::new() };
             let pair = |it: roxmltree::Node| Some((plain(it.attribute("name")?), it.attribute("value")?.into()));
-            vec![document.descendants().filter_map(pair).collect()]
+            vec![crate::source::xml::parse(file, text)?.descendants().filter_map(pair).collect()]
         }
         // A value that the build has yet to fill in starts with `@`, which YAML reserves.
         _ => {
-            let documents = yaml::parse(file, &text.replace(" @", " _@")).unwrap_or_default();
+            let documents = yaml::parse(file, &text.replace(" @", " _@"))?;
             documents.iter().map(|it| flatten("", it).into_iter().collect()).collect()
         }
-    }
+    })
+}
+
+/// The line is named and not quoted, since settings hold passwords.
+fn unread(path: &Path, text: &str, problem: &Diagnostic) -> Diagnostic {
+    let before = text.bytes().take(problem.span.map_or(0, |span| span.range().start));
+    let line = 1 + before.filter(|&byte| byte == b'\n').count();
+    Diagnostic::warning(
+        "not-read",
+        format!("the settings in {}:{line} are not read: {}", path.display(), problem.message),
+    )
 }
 
 fn assignments(text: &str) -> Document {
