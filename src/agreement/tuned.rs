@@ -11,8 +11,11 @@ use crate::engine::{Builtin, Tuning};
 use crate::ir::{Attempt, Expr, Goal, Interpreter, Outcome, State, Stop, System};
 use crate::kinds::Method;
 
+/// Now and then a random net has millions of states, on which the interpreter would take hours.
+const MOST_STATES: usize = 50_000;
+
 /// Every reachable state with its distance, and whether some step faults or reaches a bound.
-fn plain_search(system: &System) -> (IndexMap<State, usize>, bool) {
+fn plain_search(system: &System) -> Option<(IndexMap<State, usize>, bool)> {
     let (interpreter, mut states) = (Interpreter(system), IndexMap::from([(system.initial_state(), 0)]));
     let (mut next, mut stops) = (0, false);
     while let Some((state, &depth)) = states.get_index(next) {
@@ -23,8 +26,11 @@ fn plain_search(system: &System) -> (IndexMap<State, usize>, bool) {
             }
         }
         next += 1;
+        if states.len() > MOST_STATES {
+            return None;
+        }
     }
-    (states, stops)
+    Some((states, stops))
 }
 
 /// For a goal about states alone: the distance to the nearest state that shows each thing that it looks for.
@@ -66,7 +72,11 @@ fn variants() -> Vec<Builtin> {
 
 pub fn differences(system: &System, tally: &mut Tally) -> Vec<String> {
     let (budget, goals) = (Budget::for_seconds(600), system.properties.iter().map(|it| it.goal.clone()).collect_vec());
-    let ((states, stops), expected) = (plain_search(system), plain_counts(system));
+    let Some((states, stops)) = plain_search(system) else {
+        *tally.entry("too large to compare".into()).or_default() += 1;
+        return Vec::new();
+    };
+    let expected = plain_counts(system);
     let distances = goals.iter().map(|goal| distances(system, &states, goal)).collect_vec();
     let untuned = Builtin { tuning: Tuning { trees_from: usize::MAX, ..Builtin::new(1).tuning }, ..Builtin::new(1) };
     let (reference, mut found) = (untuned.decide(system, &goals, &budget), Vec::new());

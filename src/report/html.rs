@@ -13,7 +13,7 @@ use super::{drawing, sequence};
 use crate::graph::reachable;
 use crate::lift::diagram::Diagram;
 use crate::lift::view::View;
-use crate::results::{PropertyResult, Report, Step, Trace, TraceKind, Verdict};
+use crate::results::{Finding, PropertyResult, Report, Step, Trace, TraceKind, Verdict};
 use crate::source::{Location, Sources, file_name};
 
 /// Lines that are given on each side of one that a step names, and letters of each.
@@ -113,6 +113,12 @@ impl Page<'_> {
 
     fn section_of(&self, result: &PropertyResult) -> Option<usize> {
         self.sections.get(&std::ptr::from_ref(result.trace.as_ref()?)).copied()
+    }
+
+    /// A cause that only repeats what the property demands would read as good news.
+    fn what_happens<'a>(&self, finding: &'a Finding) -> &'a str {
+        let is_demand = self.failing.iter().any(|result| result.text == finding.cause);
+        finding.trace.ending.first().filter(|_| is_demand).unwrap_or(&finding.cause)
     }
 
     /// The start of a text that is too long for a row.

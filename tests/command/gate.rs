@@ -173,3 +173,10 @@ fn many_properties_get_a_summary_and_then_the_failures() {
     let lines: Vec<&str> = output.lines().skip(1).take(4).collect();
     assert!(lines[0].starts_with("2 violated") && lines[2].contains("p39") && lines[3].contains("more"), "{output}");
 }
+
+#[test]
+fn a_place_in_the_report_says_what_goes_wrong_there() {
+    let folder = Folder::copy_of("bpmn/shipping");
+    check_in(&folder, &[".", "--report", "all.html"]);
+    assert_has(&folder.read("all.html"), "shipment.bpmn:7: No flow after the exclusive gateway");
+}
