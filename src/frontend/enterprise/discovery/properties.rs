@@ -234,7 +234,7 @@ mod tests {
     #[test]
     fn placeholders_have_defaults_and_a_circle_has_no_value() {
         let values = assignments("a=${b}/${c:${b}}\nb: x\nloop=${loop}");
-        let properties = Properties { values, profiles: Vec::new() };
+        let properties = Properties { values, profiles: Vec::new(), warnings: Vec::new() };
         assert_eq!(properties.get(&["a"]).as_deref(), Some("x/x"));
         assert_eq!(properties.get(&["loop"]), None);
     }
