@@ -231,4 +231,13 @@ fn a_form_that_does_not_parse_gets_a_warning() {
     let folder = Folder::copy_of("cases/bpmn/form-is-required");
     folder.write("review.form", "{\"id\": \"review\",\n}");
     assert_has(&json(["check", &folder.file("")]).diagnostics("warning").concat(), "trailing comma at line 2");
+
+    let process = std::fs::read_to_string(folder.file("m.bpmn")).unwrap();
+    let process = process.replace(r#"formId="review""#, r#"formKey="camunda-forms:bpmn:own""#).replace(
+        "<startEvent",
+        r#"<extensionElements><zeebe:userTaskForm id="own">{"components": [</zeebe:userTaskForm></extensionElements>
+        <startEvent"#,
+    );
+    let warnings = json(["check", &folder.write("m.bpmn", &process)]).diagnostics("warning");
+    assert_has(&warnings.concat(), "this form is not read: EOF while parsing a list");
 }

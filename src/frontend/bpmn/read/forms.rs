@@ -1,5 +1,6 @@
 //! The variables that a form sets, each with the values that it offers.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -40,14 +41,22 @@ pub fn declared_fields(element: Xml) -> Vec<Assignment> {
 /// A file of Camunda's form editor: its id, its place and its fields. Other programs use the ending too, so a failure is a warning.
 pub fn read(file: FileId, text: &str) -> Fallible<(String, Span, Vec<Assignment>)> {
     let start = Span::start_of(file);
-    let unread = |why: String| Diagnostic::warning("not-read", format!("this form is not read: {why}")).at(start);
-    let form: Json = serde_json::from_str(text).map_err(|error| unread(error.to_string()))?;
-    let id = form["id"].as_str().ok_or_else(|| unread("it has no `id`".into()))?;
+    let form: Json = serde_json::from_str(text).map_err(|error| unread(error, start))?;
+    let id = form["id"].as_str().ok_or_else(|| unread("it has no `id`", start))?;
     Ok((id.to_owned(), start, json_fields(&form)))
 }
 
+/// The fields of such a form in a `userTaskForm` of the process.
+pub fn embedded_fields(text: &str, place: Span) -> Fallible<Vec<Assignment>> {
+    Ok(json_fields(&serde_json::from_str(text).map_err(|error| unread(error, place))?))
+}
+
+fn unread(why: impl Display, place: Span) -> Diagnostic {
+    Diagnostic::warning("not-read", format!("this form is not read: {why}")).at(place)
+}
+
 /// The fields of such a form, or of a group in it.
-pub fn json_fields(form: &Json) -> Vec<Assignment> {
+fn json_fields(form: &Json) -> Vec<Assignment> {
     let own = |component: &Json| {
         let is_written = ["readonly", "disabled"].iter().all(|it| component[it] != true);
         let (name, type_name) = (component["key"].as_str().filter(|_| is_written)?, component["type"].as_str()?);

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 
 use super::elements::{content, extensions, is_set, label, reference, vendor};
 use super::expressions::Context;
-use super::forms::{declared_fields, json_fields};
+use super::forms::{declared_fields, embedded_fields};
 use crate::frontend::bpmn::data::{Assignment, Function, Script, Shape, Step, Term, Value, path_of};
 use crate::frontend::bpmn::dmn::{Decision, Mapping};
 use crate::frontend::bpmn::model::{Code, Mappings};
@@ -140,7 +140,10 @@ impl MappingReader<'_, '_, '_> {
         self.mappings.results.extend(declared_fields(element));
         let key = definition.and_then(|it| it.attribute("formKey")).or(vendor(element, "formKey"));
         let embedded = key.and_then(|key| self.context.by_id.get(key.rsplit(':').next()?));
-        let embedded = embedded.and_then(|form| serde_json::from_str(form.text()?).ok()).map(|form| json_fields(&form));
+        let embedded = embedded.copied().filter(|form| form.tag_name().name() == "userTaskForm").and_then(|form| {
+            let fields = embedded_fields(form.text().unwrap_or_default(), self.context.span(form));
+            fields.map_err(|problem| self.context.reader.report(problem)).ok()
+        });
         let id = definition.and_then(|it| it.attribute("formId")).or(vendor(element, "formRef"));
         let forms =
             self.resources.forms.iter().filter(|form| Some(&*form.0) == id).map(|form| (&form.2, form.1)).collect();
