@@ -204,7 +204,7 @@ fn count(mut session: Session) -> Result<Counts, Undecided> {
         return Err(Undecided::Limit(
             Resource::Digits,
             format!(
-                "{PROGRAM} found about {printed} states, and prints no more digits; `--engine builtin` counts exactly"
+                "{PROGRAM} found about {printed} states, and prints no more digits; `--engine symbolic` counts exactly"
             ),
         ));
     }
