@@ -10,7 +10,7 @@ const LIMITS: &str = "--timeout 30 --memory 8GB";
 fn count(case: &str, settings: &str, model: &str) {
     for engine in ["symbolic", "nusmv", "builtin"] {
         let measured = measure(&mut tracelift(&format!("explore --engine {engine} {LIMITS} {settings}"), model));
-        measured.row(case, &format!("{engine}{}", if measured.code == 0 { "" } else { ", not finished" }));
+        measured.row(case, &format!("{engine}{}", if measured.code == 0 { "" } else { ", no exact count" }));
     }
 }
 
