@@ -147,9 +147,12 @@ pub fn system(seed: u64) -> (Sources, System) {
     loop {
         let text = text(&mut rng);
         std::fs::write(file.path(), &text).unwrap();
-        let model = load::load(&Input::new([file.path()]))
-            .unwrap_or_else(|error| panic!("seed {seed}: {error}\n{text}"))
-            .remove(0);
+        let model = match load::load(&Input::new([file.path()])) {
+            Ok(mut models) => models.remove(0),
+            // Choices in nested loops can multiply past the limit on a model's size.
+            Err(error) if error.diagnostics.iter().any(|it| it.code == "too-large") => continue,
+            Err(error) => panic!("seed {seed}: {error}\n{text}"),
+        };
         let budget = Budget { states: *STATES.end() as usize, ..Budget::for_seconds(600) };
         if Builtin::new(1)
             .count(&model.system, &CountRequest::default(), &budget)
