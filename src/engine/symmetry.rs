@@ -6,7 +6,7 @@
 use std::sync::OnceLock;
 
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expand::Overflow;
 use super::layout::Layout;
@@ -61,6 +61,8 @@ pub struct Symmetry {
     types: Vec<Points>,
     cells: Vec<Cell>,
     by_points: FxHashMap<(u64, Vec<u8>), usize>,
+    /// Those of the variables and their keys.
+    stored_types: FxHashSet<TypeId>,
     /// For each permutation by its rank, where each of `cells` goes.
     targets: Vec<OnceLock<Vec<u32>>>,
     /// No cell relates two points, so values with one signature can be exchanged.
@@ -169,6 +171,10 @@ impl Symmetry {
         let permutations = types.iter().flat_map(|points| 1..=points.count).product();
         Self {
             by_points: cells.iter().map(|cell| ((cell.class, cell.points.clone()), cell.index)).collect(),
+            stored_types: system
+                .variable_ids()
+                .flat_map(|it| key_types(system, it).iter().copied().chain([system[it].ty]))
+                .collect(),
             targets: std::iter::repeat_with(OnceLock::new).take(permutations).collect(),
             is_separable: cells.iter().all(|cell| cell.points.len() + usize::from(cell.held.is_some()) <= 1),
             needs_images: true,
@@ -178,15 +184,17 @@ impl Symmetry {
         }
     }
 
-    /// A move with `None` for each argument that a permutation may change. Its images all give the same.
-    pub fn fixed_part(&self, system: &System, call: &Move) -> Vec<Option<i64>> {
+    /// A move's action, and its arguments up to the first that a permutation may change. That includes one of a type
+    /// that no state holds: a link's sender stands for objects of several types, and changes with them.
+    pub fn fixed_part(&self, system: &System, call: &Move) -> Vec<i64> {
         let is_permuted = |ty: TypeId, value: i64| {
-            system.multisets.iter().any(|set| set.slots == ty)
+            !self.stored_types.contains(&ty)
+                || system.multisets.iter().any(|set| set.slots == ty)
                 || self.types.iter().any(|it| system[ty].symmetric == Some(it.ty) && it.of(value).is_some())
         };
         let arguments = system[call.action].params.iter().zip(&call.args);
-        let fixed = arguments.map(|(&param, &value)| (!is_permuted(system[param].ty, value)).then_some(value));
-        [Some(i64::from(call.action.0))].into_iter().chain(fixed).collect()
+        let fixed = arguments.map_while(|(&param, &value)| (!is_permuted(system[param].ty, value)).then_some(value));
+        [i64::from(call.action.0)].into_iter().chain(fixed).collect()
     }
 
     fn generators(&self) -> impl Iterator<Item = Permutation> {

@@ -1,5 +1,7 @@
 //! Shortest trails. No parents are stored: each is found again among the states that are one step less deep.
 
+use std::cmp::Reverse;
+
 use rustc_hash::FxHashMap;
 
 use super::code::Exit;
@@ -52,18 +54,18 @@ impl Search<'_> {
             }
             let (steps, targets) = successors(&mut expander, &state).unwrap_or_default();
             let mut targets = targets.chunks_exact(layout.words);
-            let mut steps = steps.iter().map(|step| (step.0, step.1.map_or_else(|| targets.next(), |_| None)));
+            let steps = steps.iter().map(|step| (step.0, step.1.map_or_else(|| targets.next(), |_| None)));
             let fits = |after: &[u64]| {
                 let mut image = after.to_vec();
                 symmetry.canonicalise(layout, &mut image, &mut Vec::new()).is_ok()
                     && image == self.store.get(target as usize)
             };
-            let Some((taken, after)) = steps.find(|&(own, after)| {
-                after.map_or(target == STOPPED, |after| target != STOPPED && fits(after))
-                    && fixed_part(own) == fixed_part(instance)
-            }) else {
-                break;
-            };
+            // Choices that are made for each object change places in an image. Fairness goes by the arguments before them.
+            let wanted = fixed_part(instance);
+            let shared = |own: u32| fixed_part(own).iter().zip(&wanted).take_while(|(a, b)| a == b).count();
+            let fitting =
+                steps.filter(|step| step.1.map_or(target == STOPPED, |after| target != STOPPED && fits(after)));
+            let Some((taken, after)) = fitting.min_by_key(|step| Reverse(shared(step.0))) else { break };
             trail.moves.push(self.call(taken));
             state = after.unwrap_or_default().to_vec();
         }

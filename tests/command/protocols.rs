@@ -256,3 +256,19 @@ fn objects_are_symmetric_unless_something_tells_them_apart() {
         assert_eq!(stored(&model, "symmetry") < stored(&model, "none"), is_symmetric, "{body}");
     }
 }
+
+#[test]
+fn fairness_for_each_link_is_not_judged_on_a_symmetric_graph() {
+    // With messages from `init` too, a link's sender has a type of its own. The nodes can take turns and never meet.
+    let model = "entity Node {
+          attr turn: 0..5;
+          ordered message Boot(); ordered message Ping();
+          rule OnBoot on Boot { send Ping() to self; }
+          rule OnPing on Ping { turn = (turn + 1) % 6; send Ping() to self; }
+        }
+        init { for i in 1..5 { let node[i] = new Node(); } send Boot() to all Node; }
+        fair weak OnBoot; fair weak OnPing;
+        ltl meet: <> (forall a: Node: a.turn == 5);";
+    let answer = on_text("check", "m.obgg", model, &["--engine", "builtin", "--reduce", "symmetry"]);
+    assert_eq!(answer.violated(), ["meet"]);
+}
