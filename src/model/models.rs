@@ -45,7 +45,11 @@ impl Models {
     pub fn load(input: &Input) -> Result<Self, Error> {
         let Split { inputs, warnings: mut diagnostics } = load::split(input)?;
         if let [(_, only)] = &inputs[..] {
-            return Model::load(only).map(|model| Self { diagnostics, ..model.into() });
+            let model = Model::load(only)?;
+            // A model in a folder of its own has warned of what cannot be listed there.
+            diagnostics
+                .retain(|warning| model.inspection().diagnostics.iter().all(|own| own.message != warning.message));
+            return Ok(Self { diagnostics, ..model.into() });
         }
         let mut models = Vec::new();
         for loaded in

@@ -1,5 +1,7 @@
 //! Folders of models, baselines, and SARIF for code scanning.
 
+use std::process::Command;
+
 use serde_json::Value;
 
 use crate::common::*;
@@ -52,17 +54,34 @@ fn a_model_that_cannot_be_read_fails_the_folder_and_the_others_are_checked() {
     assert_eq!((models(&answer), answer.violated()), (vec!["bad.obgg".to_owned()], vec!["small"]));
 }
 
+/// Checks a folder with a `locked` one in it, and gives the answer with the number of warnings about that.
+fn check_with_locked(folder: &Folder, locked: &str) -> (Answer, usize) {
+    assert_eq!(folder.shell(&format!("mkdir -m 0 {locked}")).code, 0);
+    // Root can list any folder, unless it gives up these rights.
+    let is_root = std::fs::read_dir(folder.file(locked)).is_ok();
+    let mut check = Command::new(if is_root { "setpriv" } else { "env" });
+    check.args(is_root.then_some("--bounding-set=-dac_override,-dac_read_search"));
+    check.current_dir(folder.path()).arg(command().get_program()).args(["check", ".", "--engine", "builtin"]);
+    let (answer, text) = (Answer::of(&mut check), format!("{locked}` is left out: Permission denied"));
+    let warnings = answer.diagnostics("warning").iter().filter(|warning| warning.contains(&text)).count();
+    (answer, warnings)
+}
+
 #[test]
 fn a_link_to_no_model_and_a_folder_that_cannot_be_listed_are_named() {
     let folder = Folder::new();
     folder.write("good.obgg", counter(2));
-    assert_eq!(folder.shell("mkdir -m 0 locked && ln -s nowhere gone.obgg").code, 0);
-    let answer = check_in(&folder, &["."]);
-    assert_eq!((models(&answer), answer.code), (vec!["good.obgg".to_owned()], 2));
+    assert_eq!(folder.shell("ln -s nowhere gone.obgg").code, 0);
+    let (answer, warnings) = check_with_locked(&folder, "locked");
+    assert_eq!((models(&answer), answer.code, warnings), (vec!["good.obgg".to_owned()], 2, 1));
     assert_has(&answer.diagnostics("error")[0], "gone.obgg");
-    // Root can list any folder.
-    let is_locked = std::fs::read_dir(folder.file("locked")).is_err();
-    assert_eq!(answer.diagnostics("warning").concat().contains("locked` is left out: Permission denied"), is_locked);
+}
+
+#[test]
+fn a_folder_that_cannot_be_listed_in_the_only_model_is_named_once() {
+    let folder = Folder::new();
+    assert_eq!(folder.shell(&format!("cp -R '{ROOT}/fixtures/orders' app")).code, 0);
+    assert_eq!(check_with_locked(&folder, "app/locked").1, 1);
 }
 
 #[test]
