@@ -26,6 +26,7 @@ const LANGUAGE: Language = Language {
         ("fair", "fairness declaration", "fair weak Rule, Other;"),
     ],
     slips: &[("/\\", "write `&&`"), ("\\/", "write `||`"), ("implies", "write `->`")],
+    call: None,
     reserved: &[],
 };
 

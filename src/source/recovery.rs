@@ -23,6 +23,8 @@ pub struct Language {
     pub constructs: &'static [(&'static str, &'static str, &'static str)],
     /// What people write from habit, and what to write instead.
     pub slips: &'static [(&'static str, &'static str)],
+    /// What to write instead of a call that stands as a statement.
+    pub call: Option<&'static str>,
     pub reserved: &'static [&'static str],
 }
 
@@ -147,10 +149,14 @@ impl<'a> Place<'a> {
             _ if language.reserved.contains(&found) && expects(problem, "a name") && self.at > self.construct.start => {
                 Some(format!("`{found}` is a word of the language, so it cannot be a name"))
             }
-            _ if self.at <= self.construct.start + 1 && starts.iter().all(|it| it != first) && first.len() > 2 => {
-                closest(first, &starts).map(|near| format!("did you mean `{near}`?"))
+            _ if starts.iter().any(|it| it == first) => None,
+            _ if self.at <= self.construct.start + 1
+                && first.len() > 2
+                && let Some(near) = closest(first, &starts) =>
+            {
+                Some(format!("did you mean `{near}`?"))
             }
-            _ => None,
+            _ => language.call.filter(|_| found == "(" && expects(problem, "`=`")).map(String::from),
         }
     }
 }

@@ -59,6 +59,15 @@ fn a_grammar_gets_all_its_errors() {
 }
 
 #[test]
+fn a_call_as_a_statement_gets_a_remedy() {
+    let model = "entity E { rule A {\n finish();\n peer.Ask(1);\n asert(true);\n let f(x) = 1;\n } } init { }";
+    assert_errors(
+        &on_text("check", "m.obgg", model, &[]),
+        &[(2, "a call is no statement"), (3, "a call is no statement"), (4, "`assert`?"), (5, "`let name = VALUE;`")],
+    );
+}
+
+#[test]
 fn a_missing_brace_is_one_error() {
     let model = "entity E { message M();\n rule A on M { if true {\n}\n rule B on M { }\n rule C on M { } }\n init { }";
     assert_errors(&on_text("check", "m.obgg", model, &[]), &[(4, "a `}` may be missing above")]);

@@ -51,6 +51,7 @@ const LANGUAGE: Language = Language {
         ("const", "write `param`"),
         ("...", "a range has two dots"),
     ],
+    call: Some("a call is no statement; assign its value, or write `send Message(VALUE, ...) to OBJECT;`"),
     reserved: &[
         "param", "enum", "entity", "limit", "attr", "message", "rule", "on", "when", "init", "in", "send", "to", "let",
         "if", "else", "for", "self", "null", "new", "bool", "true", "false",

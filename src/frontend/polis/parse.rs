@@ -31,6 +31,7 @@ const LANGUAGE: Language = Language {
         ("invariant", "property", "invariant name: CONDITION;"),
     ],
     slips: &[(":=", "to compute a value, write `=` or `<-`"), ("'", "a tag stands in double quotes")],
+    call: None,
     reserved: &[],
 };
 
