@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::code::Exit;
@@ -63,9 +64,10 @@ impl Search<'_> {
             // Choices that are made for each object change places in an image. Fairness goes by the arguments before them.
             let wanted = fixed_part(instance);
             let shared = |own: u32| fixed_part(own).iter().zip(&wanted).take_while(|(a, b)| a == b).count();
-            let fitting =
-                steps.filter(|step| step.1.map_or(target == STOPPED, |after| target != STOPPED && fits(after)));
-            let Some((taken, after)) = fitting.min_by_key(|step| Reverse(shared(step.0))) else { break };
+            let fitting = steps
+                .sorted_by_cached_key(|step| Reverse(shared(step.0)))
+                .find(|step| step.1.map_or(target == STOPPED, |after| target != STOPPED && fits(after)));
+            let Some((taken, after)) = fitting else { break };
             trail.moves.push(self.call(taken));
             state = after.unwrap_or_default().to_vec();
         }
