@@ -108,8 +108,7 @@ pub fn read(reader: &mut Reader, chosen: Option<&'static Platform>, instances: u
             let text = reader.sources.text(file);
             let is_decision = |(_, tag): (String, &str)| tag.contains("/DMN/") && !tag.contains("/BPMN/");
             if ends_in(path, &[".form"]) {
-                let form = forms::read(file, &text);
-                resources.forms.extend(form.map_err(|problem| reader.report(problem)));
+                resources.forms.extend(reader.or_report(forms::read(file, &text)));
             } else if ends_in(path, &DECISIONS) || xml::root_element(&text).is_some_and(is_decision) {
                 let (document, before) = (parse(reader, file, &text)?, reader.diagnostics.len());
                 let decisions = dmn::read(reader, file, document.root_element());

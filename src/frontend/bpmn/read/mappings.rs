@@ -142,7 +142,7 @@ impl MappingReader<'_, '_, '_> {
         let embedded = key.and_then(|key| self.context.by_id.get(key.rsplit(':').next()?));
         let embedded = embedded.copied().filter(|form| form.tag_name().name() == "userTaskForm").and_then(|form| {
             let fields = embedded_fields(form.text().unwrap_or_default(), self.context.span(form));
-            fields.map_err(|problem| self.context.reader.report(problem)).ok()
+            self.context.reader.or_report(fields)
         });
         let id = definition.and_then(|it| it.attribute("formId")).or(vendor(element, "formRef"));
         let forms =

@@ -9,7 +9,7 @@ use super::layout::{name_of, text_of};
 use super::vendor::Vendor;
 use super::yaml::{self, Value, Yaml};
 use crate::frontend::enterprise::sql::plain;
-use crate::source::{Diagnostic, Fallible, Sources};
+use crate::source::{Diagnostic, Fallible, FileId, Location, Sources, Span};
 
 /// Placeholders that are replaced in one value, which ends a circle of them.
 const REPLACEMENTS: usize = 32;
@@ -64,10 +64,11 @@ impl Properties {
         };
         let (mut properties, mut all) = (Self::default(), Vec::new());
         for path in files.iter().sorted_by_key(precedence) {
-            let (profile, text) = (profile_of(path).unwrap_or(""), filtered(text_of(path), built));
-            match documents(path, &text) {
+            let (profile, mut sources) = (profile_of(path).unwrap_or(""), Sources::default());
+            let file = sources.add(&path.display().to_string(), &filtered(text_of(path), built));
+            match documents(path, file, &sources.text(file)) {
                 Ok(documents) => all.extend(documents.into_iter().map(|it| (profile, it))),
-                Err(problem) => properties.warnings.push(unread(path, &text, &problem)),
+                Err(problem) => properties.warnings.push(unread(&problem, file, &sources)),
             }
         }
         let condition = |document: &Document| ON_PROFILE.iter().find_map(|key| document.get(&plain(key))).cloned();
@@ -175,10 +176,9 @@ fn filtered(text: String, built: &FxHashMap<String, String>) -> String {
     result
 }
 
-fn documents(path: &Path, text: &str) -> Fallible<Vec<Document>> {
-    let file = Sources::default().add("", "");
+fn documents(path: &Path, file: FileId, text: &str) -> Fallible<Vec<Document>> {
     Ok(match name_of(path).rsplit('.').next() {
-        Some("properties") => text.replace("\r\n", "\n").replace("\\\n", "").split("\n#---").map(assignments).collect(),
+        Some("properties") => text.replace("\\\n", "").split("\n#---").map(assignments).collect(),
         Some("xml") => {
             let pair = |it: roxmltree::Node| Some((plain(it.attribute("name")?), it.attribute("value")?.into()));
             vec![crate::source::xml::parse(file, text)?.descendants().filter_map(pair).collect()]
@@ -192,13 +192,9 @@ fn documents(path: &Path, text: &str) -> Fallible<Vec<Document>> {
 }
 
 /// The line is named and not quoted, since settings hold passwords.
-fn unread(path: &Path, text: &str, problem: &Diagnostic) -> Diagnostic {
-    let before = text.bytes().take(problem.span.map_or(0, |span| span.range().start));
-    let line = 1 + before.filter(|&byte| byte == b'\n').count();
-    Diagnostic::warning(
-        "not-read",
-        format!("the settings in {}:{line} are not read: {}", path.display(), problem.message),
-    )
+fn unread(problem: &Diagnostic, file: FileId, sources: &Sources) -> Diagnostic {
+    let Location { file, line, .. } = sources.locate(problem.span.unwrap_or(Span::start_of(file)));
+    Diagnostic::warning("not-read", format!("the settings in {file}:{line} are not read: {}", problem.message))
 }
 
 fn assignments(text: &str) -> Document {
