@@ -14,15 +14,37 @@ use crate::limits;
 use crate::source::{Diagnostic, Fallible, Span};
 use indexmap::IndexMap;
 use itertools::Itertools;
+use rustc_hash::FxHashSet;
 use toml::Spanned;
 
 /// What is known of a group before it has values.
 #[derive(Default)]
 struct Cluster<'a> {
+    name: String,
     columns: Vec<ColumnId>,
     inputs: Vec<(String, LocalId)>,
     uses: Vec<(Use, Option<Span>)>,
     stated: Option<(&'a Spanned<String>, &'a Domain)>,
+}
+
+/// What every group asks of the steps, found once.
+struct StepFacts {
+    /// The tables whose keys are generated.
+    generated: FxHashSet<usize>,
+    /// A call goes on after a commit.
+    pauses: bool,
+    is_concurrent: bool,
+}
+
+impl StepFacts {
+    fn of(draft: &Draft, live: &Live) -> Self {
+        let table = |step: &Step| if let Act::Exhausted(table) = step.act { Some(table) } else { None };
+        Self {
+            generated: draft.steps().filter_map(table).collect(),
+            pauses: draft.steps().any(|step| matches!(step.act, Act::Pause(_)) && live.needs(draft, step)),
+            is_concurrent: draft.is_concurrent(),
+        }
+    }
 }
 
 pub struct Sizer<'a> {
@@ -81,9 +103,10 @@ impl<'a> Sizer<'a> {
                 .collect_vec();
             cluster.uses.extend(uses.into_iter().map(|what| (what, None)));
         }
+        let steps = StepFacts::of(draft, &live);
         let mut domains = Domains { live, start: self.start, ..Domains::default() };
         for cluster in clusters.values() {
-            domains.groups.push(self.group(cluster, &domains.live)?);
+            domains.groups.push(self.group(cluster, &domains.live, &steps)?);
             domains.of_column.extend(cluster.columns.iter().map(|&column| (column, domains.groups.len() - 1)));
         }
         let temps = (0..draft.temps.len()).filter(|&temp| !draft.temps[temp].boolean);
@@ -175,6 +198,9 @@ impl<'a> Sizer<'a> {
                 return Err(problem.related(self.settings.span(first), "the other").help("describe it once"));
             }
         }
+        let rules = self.schema.foreign_keys().map(|(_, rule, _)| rule);
+        let referring = rules.flat_map(|rule| rule.columns.iter().map(|&column| (rule.table, column))).collect();
+        clusters.values_mut().for_each(|cluster| cluster.name = self.name(cluster, &referring));
         Ok(clusters)
     }
 
@@ -192,14 +218,8 @@ impl<'a> Sizer<'a> {
     }
 
     /// The user's name for it, or that of the key to which the rest refers.
-    fn name(&self, cluster: &Cluster) -> String {
-        let rank = |&&column: &&ColumnId| {
-            let refers = self
-                .schema
-                .foreign_keys()
-                .any(|(_, rule, _)| rule.table == column.0 && rule.columns.contains(&column.1));
-            (refers, !self.is_key(column))
-        };
+    fn name(&self, cluster: &Cluster, referring: &FxHashSet<ColumnId>) -> String {
+        let rank = |&&column: &&ColumnId| (referring.contains(&column), !self.is_key(column));
         let first = cluster.columns.iter().min_by_key(rank).map(|&column| self.schema.qualified(column));
         let implied = first.or_else(|| cluster.inputs.first().map(|input| input.0.clone())).unwrap_or_default();
         cluster.stated.map_or_else(|| super::identifier(&implied), |(name, _)| name.get_ref().clone())
@@ -207,7 +227,7 @@ impl<'a> Sizer<'a> {
 
     fn is_sized(&self, cluster: &Cluster) -> bool {
         cluster.stated.is_some_and(|(_, domain)| domain.size.is_some() || domain.range.is_some())
-            || self.overrides.contains_key(&self.name(cluster))
+            || self.overrides.contains_key(&cluster.name)
     }
 
     /// A number, with the parameter that gives it and its place.
@@ -225,8 +245,8 @@ impl<'a> Sizer<'a> {
         }
     }
 
-    fn group(&self, cluster: &Cluster, live: &Live) -> Fallible<Group> {
-        let name = self.name(cluster);
+    fn group(&self, cluster: &Cluster, live: &Live, steps: &StepFacts) -> Fallible<Group> {
+        let name = cluster.name.clone();
         let domain = cluster.stated.map(|stated| stated.1);
         let range = domain.and_then(|domain| domain.range.as_ref());
         let stated = range.map(|range| &range[1]).or(domain.and_then(|domain| domain.size.as_ref()));
@@ -252,10 +272,7 @@ impl<'a> Sizer<'a> {
             counts: self.counts,
             is_key: !keys.is_empty(),
             is_sparse: self.start == Start::Any,
-            is_generated: self
-                .draft
-                .steps()
-                .any(|step| matches!(step.act, Act::Exhausted(table) if keys.contains(&table))),
+            is_generated: keys.iter().any(|table| steps.generated.contains(table)),
             is_listed: keys.iter().all(|table| self.draft.is_list_of_locks(*table)),
             bottom,
             top: top.as_ref().map(|top| top.0),
@@ -278,10 +295,8 @@ impl<'a> Sizer<'a> {
         let asymmetry = match &values {
             Extent::Numbers(..) => Some("they are numbers".into()),
             Extent::Names(named, _) if !named.is_empty() => Some("the code names them".into()),
-            _ if self.draft.is_concurrent() => Some("rows are locked in their order".into()),
-            _ if self.draft.steps().any(|step| matches!(step.act, Act::Pause(_)) && live.needs(self.draft, step)) => {
-                Some("a call keeps them from one commit to the next".into())
-            }
+            _ if steps.is_concurrent => Some("rows are locked in their order".into()),
+            _ if steps.pauses => Some("a call keeps them from one commit to the next".into()),
             Extent::Names(..) => {
                 ordered.map(|(table, reason)| format!("in {}, {reason}", self.schema.tables[*table].name))
             }
