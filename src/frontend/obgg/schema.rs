@@ -94,7 +94,9 @@ impl Schema {
 
     /// The entity whose objects a sort refers to.
     pub fn entity_of(&self, sort: Sort) -> Option<usize> {
-        self.entities.iter().position(|entity| sort == Sort::Named(entity.reference))
+        let Sort::Named(ty) = sort else { return None };
+        // Their types are made in the order of the entities.
+        self.entities.binary_search_by_key(&ty.index(), |entity| entity.reference.index()).ok()
     }
 
     pub fn attribute(&self, entity: usize, name: &Name) -> Fallible<usize> {

@@ -12,7 +12,8 @@ use crate::ir::{Expr, LocalId, Op, Stmt, StmtKind, System, TypeId, VarId};
 use crate::property::Sort;
 
 pub fn mark(schema: &Schema, storage: &Storage, system: &mut System) {
-    for (entity, objects) in schema.entities.iter().zip(&storage.entities) {
+    let entities = schema.entities.iter().zip(&storage.entities);
+    for (entity, objects) in entities.filter(|(_, objects)| objects.pool.is_none() && objects.initial > 1) {
         let types = [entity.reference, objects.slots];
         let is_blind = system.actions.iter().all(|action| {
             let mut is_blind = !faults_in_order(&action.guard, types, system);
@@ -28,7 +29,7 @@ pub fn mark(schema: &Schema, storage: &Storage, system: &mut System) {
         let mut arguments = schema.entities.iter().flat_map(|it| it.messages.values()).flat_map(|it| &it.arguments);
         let is_flattened =
             arguments.any(|it| it.shape.axes.iter().any(|axis| axis.sort == Sort::Named(entity.reference)));
-        if is_blind && !is_flattened && objects.pool.is_none() && objects.initial > 1 {
+        if is_blind && !is_flattened {
             types.into_iter().for_each(|ty| system[ty].symmetric = Some(objects.slots));
         }
     }
