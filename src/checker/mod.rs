@@ -7,13 +7,15 @@ mod header;
 mod maria;
 mod names;
 mod nusmv;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod platform;
 mod process;
 mod search;
 mod size;
 mod spin;
 mod tables;
 mod text;
-mod unix;
 
 use indexmap::IndexMap;
 

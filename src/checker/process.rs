@@ -12,7 +12,7 @@ use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate};
 use tempfile::TempDir;
 
 use super::names::comment;
-use super::unix::ProcessGroup;
+use super::platform::ProcessGroup;
 use crate::answer::{Budget, PendingCleanup, Undecided};
 
 const OUTPUT: &str = "output.log";

@@ -10,7 +10,7 @@ use super::{Input, extension};
 use crate::frontend::{FORMALISMS, Formalism, Probe};
 use crate::limits;
 use crate::results::{self, Error};
-use crate::source::{Diagnostic, Fallible, Sources};
+use crate::source::{Diagnostic, Fallible, Sources, with_slashes};
 
 /// Of these, all files in a folder are one model.
 const PROJECTS: [&str; 3] = ["enterprise", "bpel", "bpmn"];
@@ -87,7 +87,7 @@ pub fn split(input: &Input) -> Result<Split, Error> {
     models.extend(files.iter().filter(|file| is_model_file(file)).map(|file| (file.as_path(), None)));
     let name = |(path, formalism): &(&Path, Option<&Formalism>)| match formalism {
         Some(formalism) => format!("{} ({})", input.name(), formalism.name),
-        None => path.strip_prefix(folder).unwrap_or(path).display().to_string(),
+        None => with_slashes(path.strip_prefix(folder).unwrap_or(path)),
     };
     if models.is_empty() || (models.len() == 1 && models[0].0 == folder) {
         return whole(Vec::new());

@@ -26,8 +26,12 @@ fn message(text: &str) -> Value {
 
 fn location(place: &Location) -> Value {
     let path = path_in_repository(Path::new(&place.file));
-    let uri =
-        format!("{}{}", if path.starts_with('/') { "file://" } else { "" }, utf8_percent_encode(&path, NOT_IN_A_PATH));
+    let scheme = if path.starts_with('/') { "file://" } else { "" };
+    let uri = match url::Url::from_file_path(&path) {
+        // A drive or a share has its own form in an address.
+        Ok(address) if cfg!(windows) => address.into(),
+        _ => format!("{scheme}{}", utf8_percent_encode(&path, NOT_IN_A_PATH)),
+    };
     let region = json!({ "startLine": place.line, "startColumn": place.column, "endLine": place.line, "endColumn": place.column + 1 });
     json!({ "physicalLocation": { "artifactLocation": { "uri": uri }, "region": region } })
 }

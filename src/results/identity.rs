@@ -6,7 +6,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::{Report, Verdict};
-use crate::source::{Location, Sources};
+use crate::source::{Location, Sources, with_slashes};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -45,7 +45,7 @@ pub fn path_in_repository(path: &Path) -> String {
     let repository = whole.ancestors().find(|folder| folder.join(".git").exists()).map(Path::to_owned);
     match repository.or_else(|| Path::new(".").canonicalize().ok()).and_then(|root| whole.strip_prefix(root).ok()) {
         Some(relative) if relative.as_os_str().is_empty() => ".".into(),
-        Some(relative) => relative.iter().map(|name| name.to_string_lossy()).join("/"),
+        Some(relative) => with_slashes(relative),
         None => whole.display().to_string(),
     }
 }

@@ -74,6 +74,11 @@ pub fn file_name(path: &str) -> &str {
     Path::new(path).file_name().and_then(|name| name.to_str()).unwrap_or(path)
 }
 
+/// A path as text that is the same on every system, and so sorts the same.
+pub fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
 #[derive(Clone, Debug)]
 struct File {
     name: String,

@@ -95,7 +95,7 @@ impl Runner<'_> {
         workspace.write(NET, &net.to_string())?;
         if !job.formulas.is_empty() {
             workspace.write(TRANSLATOR, TRANSLATOR_SCRIPT)?;
-            crate::checker::unix::make_executable(&workspace.path(TRANSLATOR))
+            crate::checker::platform::make_executable(&workspace.path(TRANSLATOR))
                 .map_err(|error| Undecided::Failed(format!("cannot prepare `lbt`: {error}")))?;
         }
         Ok((net, workspace))

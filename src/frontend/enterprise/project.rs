@@ -9,7 +9,7 @@ use super::config::Text;
 use super::java::Unit;
 use super::support;
 use crate::frontend::Reader;
-use crate::source::{Diagnostic, FileId, Severity, Span};
+use crate::source::{Diagnostic, FileId, Severity, Span, with_slashes};
 
 /// Folders that hold no part of the application, unless they are named outright.
 const ASIDE: &[&str] = &["test", "tests", "target", "build", "out", "node_modules"];
@@ -37,7 +37,7 @@ fn files_where(path: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Vec<PathBuf> {
 
 /// Numbers in names count by their value, as those of migrations do.
 pub fn natural_order(path: &Path) -> Vec<(Option<u64>, String)> {
-    let text = path.to_string_lossy();
+    let text = with_slashes(path);
     let runs = text.chars().chunk_by(char::is_ascii_digit);
     runs.into_iter().map(|run| run.1.collect::<String>()).map(|run| (run.parse().ok(), run)).collect()
 }

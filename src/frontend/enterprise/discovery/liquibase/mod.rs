@@ -17,7 +17,7 @@ use super::script::{is_script, tables_created};
 use super::{Project, Sql, Vendor};
 use crate::frontend::enterprise::project::has_extension;
 use crate::limits;
-use crate::source::{Diagnostic, Fallible, FileId, Sources, Span};
+use crate::source::{Diagnostic, Fallible, FileId, Sources, Span, with_slashes};
 
 /// Bytes at the start of a file that tell whether it is a changelog.
 const HEAD: u64 = 4_096;
@@ -125,7 +125,7 @@ impl Run<'_> {
             ("includeAll", _) => {
                 let found = self.files(path, element, "path")?.into_iter();
                 let found = found.filter(|it| is_script(it) || is_changelog(it));
-                found.sorted_by_key(|it| it.to_string_lossy().into_owned()).for_each(|it| self.changelog(&it));
+                found.sorted_by_cached_key(|it| with_slashes(it)).for_each(|it| self.changelog(&it));
             }
             ("changeSet", _) => self.change_set(path, element)?,
             ("preConditions", _) => {}
